@@ -1,0 +1,1 @@
+"""Files, messages and frames become a columnar `Batch`."""

@@ -1,0 +1,120 @@
+"""What the engine reports, as plain values. Importing this loads no kernels."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+SCHEMA = 1
+
+Status = Literal["ok", "too_few_records", "constant_outcome", "nothing_found"]
+Verdict = Literal["selected", "independent", "explained_away", "left_out", "too_little_data"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A selected feature and the test that keeps it in the set."""
+
+    name: str
+    g2: float
+    df: float
+    log10_p: float
+    information: float
+    """What it adds about the outcome, in nats, beyond what chance would."""
+    suspected_leak: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    """An outcome's whole set of key features, and how it differs from the revision before."""
+
+    name: str
+    target: str
+    selector: str
+    revision: int
+    time: str
+    """When this revision was made: ISO 8601, UTC."""
+    records: int
+    status: Status
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    features: tuple[Feature, ...]
+    without_leaks: tuple[str, ...] | None = None
+    """The set that is found without the suspected leaks, if there are any."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.target}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read an event, passing over fields that a later release added."""
+        fields = _known(cls, data)
+        fields["features"] = tuple(Feature(**_known(Feature, f)) for f in data["features"])
+        return cls(**fields)
+
+
+def _known(cls: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in data.items()
+        if name in cls.__dataclass_fields__
+    }
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What became of the records."""
+
+    counted: int = 0
+    """Held now, with at least one known outcome."""
+    waiting: int = 0
+    """Held now, but lacking an outcome or features."""
+    ambiguous: int = 0
+    """Held now, with several candidate labels and no certain one."""
+    unlabelled: int = 0
+    """Dropped, having neither an outcome nor a key by which one could follow."""
+    replaced: int = 0
+    deleted: int = 0
+    expired: int = 0
+    rejected: int = 0
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How one column is read."""
+
+    name: str
+    kind: str
+    """number, category, outcome, list, or for a column left out the reason: identifier, text,
+    timestamp, constant, empty, excluded, key or time."""
+    used: bool
+    levels: tuple[str, ...] = ()
+    """A label for each level. A value that fewer than 11 records share is not named."""
+    missing: float = 0.0
+    """The share of records that have no value."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why one feature is in the set, or is not."""
+
+    name: str
+    verdict: Verdict
+    evidence: Feature | None = None
+    """Its test given the other selected features. None if it is left out."""
+    left_out_as: str | None = None
+    explained_by: tuple[str, ...] = ()
+    """For `explained_away`: the selected features that account for it."""
+    stand_ins: tuple[str, ...] = ()
+    """For `selected`: features that could take its place with no loss that the data can show."""
+    signal: Literal["value", "measured", "both"] | None = None
+    """For `selected`: whether its value matters, or only that it was measured."""
+    only_with: tuple[str, ...] = ()
+    """For `selected`: empty if it matters alone, else the features that it needs beside it."""

@@ -1,0 +1,1 @@
+"""Feature selectors. They ask for counts and do no I/O."""
