@@ -1,0 +1,3 @@
+from stream_fs.cli import main
+
+main()

@@ -1,0 +1,192 @@
+"""The commands that look at records and change nothing: inspect, select, explain, report."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from stream_fs.cli import engines, settings_file, views
+from stream_fs.cli.options import (
+    Config,
+    Files,
+    Json,
+    KafkaOptions,
+    MessageOptions,
+    RecordOptions,
+    SearchOptions,
+    Topics,
+    option,
+)
+from stream_fs.cli.terminal import progress, say, show_json
+from stream_fs.errors import SettingsError
+from stream_fs.opinion import REEVALUATORS, Opinion, Reevaluator
+from stream_fs.results import Event
+from stream_fs.settings import Search
+
+if TYPE_CHECKING:
+    from stream_fs.engine import Engine
+
+
+def inspect(
+    *,
+    files: Files = None,
+    records: RecordOptions,
+    topic: Topics = None,
+    sample: Annotated[int, option("N", "How many of a topic's messages to look at.")] = 10_000,
+    kafka: KafkaOptions,
+    messages: MessageOptions,
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Show how each column is read, and why any is left out."""
+    if not (files or topic) or (files and settings_file.typed(records.ctx, "topic")):
+        raise SettingsError("Give either a FILE, or --brokers and --topic.")
+    if files:
+        engine = engines.counted(files, records.reading(), Search(), header=not records.no_header)
+    else:
+        from stream_fs.engine import Engine
+        from stream_fs.service.sample import sample_topic
+
+        reading = records.reading(message_key=messages.message_key)
+        engine = Engine(reading)
+        registry = messages.registry_url()
+        engine.add(
+            sample_topic(kafka.config(), topic or (), reading, registry=registry, most=sample)
+        )
+    engines.check_targets(engine)
+    if json:
+        for column in engine.columns():
+            show_json(asdict(column))
+    else:
+        views.records(engine.totals)
+        views.columns(engine.columns())
+
+
+def select(
+    *,
+    files: Files = None,
+    records: RecordOptions,
+    selector: Annotated[
+        Literal["g2", "g2-classic", "su-msu", "bn-rough", "all"],
+        option(
+            "NAME",
+            "g2, g2-classic (as first published), su-msu, bn-rough, or all side by side.",
+            panel="Selecting",
+        ),
+    ] = "g2",
+    search: SearchOptions,
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Find an outcome's key features in files, in one look."""
+    g2 = search.search("g2-classic" if selector == "g2-classic" else "g2")
+    engine = engines.selected(files, records, g2)
+    others = [other for other in REEVALUATORS if selector in (other, "all")]
+    for event in engine.events.values():
+        opinions = [_opinion(engine, event, other) for other in others]
+        if json:
+            for result in opinions if selector in REEVALUATORS else [event, *opinions]:
+                show_json(result.to_dict())
+        elif selector == "all":
+            views.side_by_side(event, opinions)
+        elif opinions:
+            views.opinion(opinions[0])
+        else:
+            views.selection(event)
+    if not json:
+        views.records(engine.totals)
+
+
+def _opinion(engine: "Engine", event: Event, selector: Reevaluator) -> Opinion:
+    from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
+
+    with progress(f"Selecting with {selector}"):
+        sample = engine.sample(event.target, SAMPLE_ROWS)
+        return second_opinion(selector, sample, event.names, engine.search.max_features)
+
+
+def explain(
+    *,
+    source: engines.Source,
+    feature: Annotated[list[str] | None, option("COL", "Explain only this feature.")] = None,
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Say why each feature is selected, or why it is not."""
+    engine, targets = source.open()
+    for target in targets:
+        reasons = {reason.name: reason for reason in engine.explain(target)}
+        for name in feature or ():
+            if name not in reasons:
+                near = get_close_matches(name, reasons)
+                advice = f" Did you mean {' or '.join(near)}?" if near else ""
+                raise SettingsError(f"{name} is not a feature of {target}.{advice}")
+        asked = [reasons[name] for name in feature or reasons]
+        if json:
+            for reason in asked:
+                show_json({"target": target, **asdict(reason)})
+        else:
+            views.heading(engine.events[target])
+            views.reasons(target, asked)
+            views.leak_advice(engine.events[target])
+
+
+def report(
+    *,
+    source: engines.Source,
+    output: Annotated[Path, option("PAGE", "The page to write.")] = Path("report.html"),
+    config: Config = None,
+) -> None:
+    """Write one self-contained HTML page that explains the key features in plain words."""
+    check_page(output)
+    engine, targets = source.open()
+    header = not source.records.no_header
+    if source.files:
+        with progress("Replaying as a stream"):
+            history = engines.replayed(source.files, engine, header=header)
+    else:
+        from stream_fs.store.status import read_history
+
+        history = read_history(source.state or "")
+    write_report(output, engine, targets, history, files=source.files or (), header=header)
+
+
+def check_page(page: Path) -> None:
+    """Refuse, before any work is done, what cannot be written or could be someone's records."""
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise SettingsError("--output must name a file that ends in .html.")
+    if not page.parent.is_dir():
+        raise SettingsError(f"There is no directory {page.parent} to write the page in.")
+
+
+def write_report(
+    page: Path,
+    engine: "Engine",
+    targets: Sequence[str],
+    history: Sequence[Event],
+    *,
+    files: Sequence[str] = (),
+    header: bool = True,
+) -> None:
+    if files:
+        names = shlex.join(Path(file).name for file in files)
+        commands = [f"stream-fs report {names} --config settings.toml"]
+    else:
+        commands = [
+            "stream-fs run <the same input> --config settings.toml --state state",
+            "stream-fs report --state state",
+        ]
+    with progress("Writing the report"):
+        from stream_fs.report.page import render
+
+        settings = settings_file.dump(engine.reading, engine.search, header=header)
+        html = render(
+            engine, targets, history, replayed=bool(files), commands=commands, settings=settings
+        )
+    try:
+        page.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise SettingsError(f"{page} cannot be written: {error.strerror}.") from None
+    say("Wrote ", (str(page), "bold"), ". Open it in a browser.")

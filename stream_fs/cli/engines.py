@@ -1,0 +1,105 @@
+"""An engine that holds the records of some files, or those of a state directory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stream_fs.cli.options import Files, MaybeState, RecordOptions, SearchOptions, Selector
+from stream_fs.cli.settings_file import typed
+from stream_fs.cli.terminal import progress
+from stream_fs.errors import SettingsError
+from stream_fs.results import Event
+from stream_fs.settings import Reading, Search
+
+if TYPE_CHECKING:
+    from stream_fs.engine import Engine
+
+_REPLAY_BATCHES = 20
+
+
+def counted(files: Sequence[str], reading: Reading, search: Search, *, header: bool) -> "Engine":
+    from stream_fs.engine import Engine
+    from stream_fs.records.files import read_files
+
+    engine = Engine(reading, search, default_name(files[0]))
+    records = 0
+    with progress("Reading") as advance:
+        for batch in read_files(files, reading, header=header):
+            engine.add(batch)
+            records += len(batch)
+            advance(records, None, None)
+    return engine
+
+
+def selected(files: Sequence[str] | None, records: RecordOptions, search: Search) -> "Engine":
+    """An engine that has taken one look at these files."""
+    reading = records.reading()
+    if not files:
+        raise SettingsError("Name a FILE to read.")
+    if not reading.targets:
+        raise SettingsError(
+            "Name the outcome with --target. `stream-fs inspect` lists the columns."
+        )
+    engine = counted(files, reading, search, header=not records.no_header)
+    check_targets(engine)
+    with progress("Selecting"):
+        engine.select()
+    return engine
+
+
+def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Event]:
+    """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
+    from stream_fs.engine import Engine
+    from stream_fs.records.files import FileReader
+
+    if not all(Path(file).is_file() for file in files):
+        return []
+    totals = whole.totals
+    size = -(-(totals.counted + totals.expired + totals.replaced) // _REPLAY_BATCHES)
+    engine = Engine(whole.reading, whole.search, whole.name)
+    return [
+        event
+        for file in files
+        for batch in FileReader(file, whole.reading, header=header).batches(max(size, 100), 1.0)
+        for event in engine.process(batch)
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Either files and how to read them, or a state directory."""
+
+    files: Files = None
+    state: MaybeState = None
+    records: RecordOptions
+    selector: Selector = "g2"
+    search: SearchOptions
+
+    def open(self) -> "tuple[Engine, Sequence[str]]":
+        """The engine, and the outcomes that were asked about."""
+        ctx = self.records.ctx
+        if self.files and typed(ctx, "state"):
+            raise SettingsError("Give either a FILE or --state, not both.")
+        if self.files:
+            engine = selected(self.files, self.records, self.search.search(self.selector))
+            return engine, engine.reading.targets
+        if self.state is None:
+            raise SettingsError("Give a FILE with --target, or --state DIR.")
+
+        fixed = [field.name for field in (*fields(self.records), *fields(self.search))]
+        for name in (*fixed, "selector"):
+            if name != "target" and typed(ctx, name):
+                raise SettingsError(
+                    f"--{name.replace('_', '-')} applies to a FILE. A state directory keeps the "
+                    "settings that `stream-fs run` was given."
+                )
+        from stream_fs.store.state import load_engine
+
+        engine = load_engine(self.state)
+        targets = self.records.target or engine.reading.targets
+        for target in targets:
+            if target not in engine.events:
+                held = ", ".join(engine.events) or "none yet"
+                raise SettingsError(f"{self.state} has no result for {target}. It has: {held}.")
+        return engine, targets
