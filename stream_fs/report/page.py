@@ -1,0 +1,62 @@
+"""Fills the page's templates."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+import jinja2
+from markupsafe import Markup
+
+from stream_fs import __version__, phrases
+from stream_fs.engine import Engine
+from stream_fs.report import charts, stability
+from stream_fs.report.disclosure import about
+from stream_fs.report.findings import gather
+from stream_fs.results import Event
+
+
+def render(
+    engine: Engine,
+    targets: Sequence[str],
+    history: Sequence[Event],
+    *,
+    replayed: bool,
+    commands: Sequence[str],
+    settings: str,
+) -> str:
+    """The page. `history` is a stream's events or, if `replayed`, those of a file read as one.
+
+    `commands` make this page again, given a file that holds `settings`.
+    """
+    outcomes = [gather(engine, target, history) for target in targets]
+    totals = asdict(engine.totals)
+    # Without the rare classes' records, or the outcome's table would give their number away.
+    totals["counted"] -= max(outcome.event.records - outcome.records for outcome in outcomes)
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["about"] = about
+    templates.globals.update(charts=charts, phrases=phrases, halves=stability.HALVES)
+    with charts.style():
+        return templates.get_template("page.html").render(
+            name=engine.name,
+            outcomes=outcomes,
+            totals=totals,
+            replayed=replayed,
+            commands=commands,
+            settings=settings.split("\n"),
+            date=datetime.now(UTC).date(),
+            version=__version__,
+        )
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return phrases.printable(value)
+    return value

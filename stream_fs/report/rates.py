@@ -1,0 +1,132 @@
+"""Outcome rates by level, with intervals, from a folded table and nothing else."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from stream_fs.report.disclosure import POOLED, Folded, rounded
+
+_Z = 1.959964
+_MOST_PANELS = 3
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often one class of the outcome occurs at one level. Shares are in percent."""
+
+    label: str
+    records: int
+    """Rounded."""
+    least: float
+    most: float
+    """The rate lies between these, which differ only where a small count is hidden."""
+    low: float
+    high: float
+    """The 95% interval, wide enough for any value of the hidden counts."""
+
+    @property
+    def middle(self) -> float:
+        return (self.least + self.most) / 2
+
+    @property
+    def text(self) -> str:
+        if self.least == self.most:
+            return f"{self.most:g}%"
+        if self.least == 0:
+            return f"≤ {self.most:g}%"
+        if self.most == 100:
+            return f"≥ {self.least:g}%"
+        return f"{self.least:g}\N{EN DASH}{self.most:g}%"
+
+
+@dataclass(frozen=True)
+class Panel:
+    outcome_class: str
+    overall: float
+    rates: tuple[Rate, ...]
+    direction: str
+
+
+def percent(share: float) -> float:
+    """Two significant digits, and never more than one decimal unless that would leave nothing."""
+    value = 100 * share
+    return float(round(value, 0 if value >= 10 else 1 if value >= 0.1 else 3))
+
+
+def wilson(hits: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a proportion."""
+    centre = hits + _Z**2 / 2
+    margin = _Z * math.sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4)
+    return max(centre - margin, 0) / (total + _Z**2), (centre + margin) / (total + _Z**2)
+
+
+def class_rates(table: Folded, index: int) -> list[Rate]:
+    rates = []
+    for label, least, most in zip(table.labels, *table.bounds(), strict=True):
+        fewest = int(least[index]), int(least[index] + most.sum() - most[index])
+        greatest = int(most[index]), int(most[index] + least.sum() - least[index])
+        ends = [hits / max(total, 1) for hits, total in (fewest, greatest)]
+        if ends[1] - ends[0] < 0.05 * min(ends[0], 1 - ends[1]):
+            ends = [sum(ends) / 2] * 2
+        rates.append(
+            Rate(
+                label,
+                rounded((least.sum() + most.sum()) / 2),
+                percent(ends[0]),
+                percent(ends[1]),
+                percent(wilson(*fewest)[0]),
+                percent(wilson(*greatest)[1]),
+            )
+        )
+    return rates
+
+
+def panels(
+    table: Folded, classes: Sequence[str], shown: Sequence[int], ordered: Collection[str]
+) -> list[Panel]:
+    """A panel for each class in `shown`, or for those whose rate varies most if they are many.
+
+    `ordered` holds the labels that are bins of a number. They keep their order and come first.
+    """
+    if len(table.labels) < 2:
+        return []
+    totals = table.cells.sum(axis=0)
+    rates = {index: class_rates(table, index) for index in shown}
+
+    def spread(index: int) -> float:
+        return max(rate.low for rate in rates[index]) - min(rate.high for rate in rates[index])
+
+    chosen = sorted(shown, key=spread, reverse=True)[:_MOST_PANELS]
+    chosen = [chosen[0], *(index for index in chosen[1:] if spread(index) > 0)]
+
+    def place(row: int) -> tuple[bool, bool, float]:
+        rate = rates[chosen[0]][row]
+        binned = rate.label in ordered
+        return not binned, rate.label == POOLED, row if binned else -rate.middle
+
+    order = sorted(range(len(table.labels)), key=place)
+    return [
+        Panel(
+            classes[index],
+            percent(totals[index] / totals.sum()),
+            tuple(rates[index][row] for row in order),
+            direction(rates[index], ordered),
+        )
+        for index in chosen
+    ]
+
+
+def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
+    """Say how the rate varies, claiming only differences that the intervals bear out."""
+    top, bottom = max(rates, key=lambda rate: rate.low), min(rates, key=lambda rate: rate.high)
+    if top.low <= bottom.high:
+        return "Looked at alone, its groups do not clearly differ."
+    bins = [rate for rate in rates if rate.label in ordered]
+    if len(bins) > 2:
+        for verb, rising in (("Rises", bins), ("Falls", bins[::-1])):
+            never_turns = all(later.high >= earlier.low for earlier, later in pairwise(rising))
+            reaches = rising[0].low <= bottom.high and rising[-1].high >= top.low
+            if never_turns and reaches and rising[0].high < rising[-1].low:
+                return f"{verb} with higher values, from {bins[0].text} to {bins[-1].text}."
+    return f"{top.text} for “{top.label}”, against {bottom.text} for “{bottom.label}”."
