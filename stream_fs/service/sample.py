@@ -1,0 +1,36 @@
+"""A look at topics that changes nothing: no offsets are committed and no topics made."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from kafka.consumer.fetcher import ConsumerRecord
+
+from stream_fs.errors import InputError
+from stream_fs.records.batch import Batch
+from stream_fs.records.messages import Decoder
+from stream_fs.service.cluster import Cluster
+from stream_fs.service.config import KafkaConfig, check_topic
+from stream_fs.service.follower import Follower
+from stream_fs.service.topics import decode
+from stream_fs.settings import Reading
+
+
+def sample_topic(
+    kafka: KafkaConfig,
+    topics: Sequence[str],
+    reading: Reading,
+    *,
+    registry: str | None = None,
+    most: int = 10_000,
+) -> Batch:
+    """The records in the first `most` messages of each topic."""
+    messages: list[ConsumerRecord] = []
+    with Cluster(kafka) as cluster:
+        for topic in topics:
+            check_topic(topic)
+            with Follower(cluster, [topic]) as follower:
+                messages += islice(follower.to_end(), most)
+    if not messages:
+        raise InputError(f"There are no messages in {' or '.join(topics)}.")
+    batch, _ = decode(Decoder(reading, registry=registry), messages, topics)
+    return batch

@@ -1,0 +1,149 @@
+"""Kafka topics as the loop's input."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from kafka import OffsetAndMetadata
+from kafka.consumer.fetcher import ConsumerRecord
+
+from stream_fs.errors import BrokerError, StateError
+from stream_fs.records.batch import Batch
+from stream_fs.records.messages import Decoder, RegistryUnavailable, Reject
+from stream_fs.service.cluster import Cluster
+from stream_fs.service.config import RunConfig
+from stream_fs.service.follower import POLL_SECONDS, Follower, Gap
+from stream_fs.service.metrics import Metrics
+from stream_fs.service.source import NOTHING, Step
+from stream_fs.service.waiting import Outage, Stopped
+from stream_fs.store.status import Status
+
+BATCH_BYTES = 32 << 20
+IDLE_SECONDS = 1.0
+GROUP_COMMIT_SECONDS = 5.0
+
+
+def gather(
+    follower: Follower, most: int, seconds: float, *, until_end: bool, stop: threading.Event
+) -> list[ConsumerRecord]:
+    """Up to `most` messages, closing `seconds` after the first. None if the topics stay silent."""
+    messages: list[ConsumerRecord] = []
+    size = 0
+    deadline = time.monotonic() + IDLE_SECONDS
+    while len(messages) < most and size < BATCH_BYTES and not stop.is_set():
+        left = deadline - time.monotonic()
+        if left <= 0 or (until_end and not follower.behind):
+            break
+        for polled in follower.poll(most - len(messages), min(left, POLL_SECONDS)).values():
+            if not messages:
+                deadline = time.monotonic() + seconds
+            messages += polled
+            size += sum([message.serialized_value_size for message in polled])
+    return messages
+
+
+def decode(
+    decoder: Decoder, messages: Sequence[ConsumerRecord], topics: Sequence[str]
+) -> tuple[Batch, list[Reject]]:
+    sources = None
+    if len(topics) > 1:
+        sources = np.array([topics.index(message.topic) for message in messages], np.uint8)
+    return decoder.decode([m.value for m in messages], [m.key for m in messages], sources)
+
+
+@contextlib.contextmanager
+def _way_past_gaps() -> Iterator[None]:
+    try:
+        yield
+    except Gap as gap:
+        raise BrokerError(
+            f"{gap} To go on from what Kafka holds now, start once with --accept-gap. "
+            "To count afresh, give a new --state directory."
+        ) from None
+
+
+class TopicSource:
+    def __init__(
+        self, config: RunConfig, status: Status, cluster: Cluster, metrics: Metrics
+    ) -> None:
+        self._config, self._cluster, self._metrics = config, cluster, metrics
+        self.replayable = config.until_end
+        self._positions = status.positions
+        self._group = f"stream-fs-{status.name}"
+        self._group_committed = 0.0
+        self._decoder = Decoder(config.reading, registry=config.registry)
+        self._registry = Outage("registry", "the schema registry", metrics.reachable)
+        self._registry.end()
+
+        stored = status.positions.get("topics", {})
+        dropped = [name for name in stored if name not in config.topics]
+        if dropped and status.has_held_records:
+            raise StateError(
+                f"The state in {config.state} holds records of the topic {', '.join(dropped)}. "
+                "Name it with --topic too, or give a new --state directory."
+            )
+        stored = {name: stored[name] for name in stored if name not in dropped}
+        # A topic's place in this list says which fields it owns, so the stored order stands.
+        self._topics = [*stored, *(name for name in config.topics if name not in stored)]
+        with _way_past_gaps():
+            self._follower = Follower(cluster, self._topics, stored, accept_gap=config.accept_gap)
+        self._backlog = self._follower.behind
+        metrics.lag = self._follower.lag
+
+    def close(self) -> None:
+        self._follower.close()
+
+    def steps(self) -> Iterator[Step]:
+        config, follower, stop = self._config, self._follower, self._cluster.stop
+        most = config.records_per_batch
+        last = False
+        while not last and not stop.is_set():
+            with _way_past_gaps():
+                messages = gather(
+                    follower, most, config.batch_seconds, until_end=config.until_end, stop=stop
+                )
+                follower.check()
+            batch, rejects = self._decode(messages) if messages else (NOTHING, [])
+            if len(batch):  # A message may hold a list of records.
+                most = max(1, config.records_per_batch * len(messages) // len(batch))
+                most = min(most, config.records_per_batch)
+            behind = follower.behind
+            last = config.until_end and not behind
+            positions = follower.positions
+            yield Step(
+                batch,
+                {**self._positions, "topics": {name: positions[name] for name in self._topics}},
+                [_position(messages[r.index]) | {"reason": r.reason} for r in rejects],
+                done=self._backlog - behind,
+                total=self._backlog if config.until_end else None,
+                behind=behind > 0,
+                last=last,
+            )
+
+    def _decode(self, messages: list[ConsumerRecord]) -> tuple[Batch, list[Reject]]:
+        while True:
+            try:
+                with self._metrics.timing("decode"):
+                    decoded = decode(self._decoder, messages, self._topics)
+            except RegistryUnavailable as error:
+                self._registry.begin(str(error))
+                if self._cluster.stop.wait(IDLE_SECONDS):
+                    raise Stopped from None
+            else:
+                self._registry.end()
+                return decoded
+
+    def stored(self, *, closing: bool = False) -> None:
+        """Tell the consumer group, only for lag tools: the store's offsets are the truth."""
+        self._metrics.lag = self._follower.lag
+        if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:
+            offsets = {p: OffsetAndMetadata(at, "", -1) for p, at in self._follower.offsets.items()}
+            self._cluster.ask_lightly(lambda admin: admin.alter_group_offsets(self._group, offsets))
+            self._group_committed = time.monotonic()
+
+
+def _position(message: ConsumerRecord) -> dict[str, Any]:
+    return {"topic": message.topic, "partition": message.partition, "offset": message.offset}

@@ -1,0 +1,1 @@
+"""The state directory: one SQLite file of checksummed msgpack and JSON."""

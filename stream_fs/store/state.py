@@ -1,0 +1,149 @@
+"""An engine and the store that it is kept in."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from stream_fs.engine import Engine
+from stream_fs.errors import StateError
+from stream_fs.results import Event
+from stream_fs.settings import Reading, Search
+from stream_fs.store.database import damaged
+from stream_fs.store.status import Status, measured, now, seconds_since, stored_status
+from stream_fs.store.store import Message, Store
+
+CHECKPOINT_SECONDS = 300
+ERASE_SECONDS = 24 * 3600
+"""How long a deleted record may stay on disk when too few are dead for compaction to pay."""
+
+
+def load_engine(directory: str | Path) -> Engine:
+    """The engine as of the last stored batch. This writes nothing, and a service may be running."""
+    with Store(directory) as store:
+        return _restore(store, stored_status(store))
+
+
+def _restore(store: Store, status: Status) -> Engine:
+    head = store.part("head")
+    if head is None or store.count("chunks") != status.chunks:
+        raise damaged(store.directory)
+    settings = (status.reading, status.search, status.name)
+    return Engine.restore(*settings, head, store.chunks(), store.part("branches") or None)
+
+
+def contradictions(stored: Status, reading: Reading, name: str) -> list[str]:
+    """The stored settings that these would change, each with its stored value."""
+    found = [] if name == stored.name else [f"--name was {stored.name}"]
+    for setting in fields(Reading):
+        was, given = getattr(stored.reading, setting.name), getattr(reading, setting.name)
+        if isinstance(was, tuple):
+            same = set(was) <= set(given) if setting.name == "exclude" else set(was) == set(given)
+            was = ", ".join(was)
+        else:
+            same = was == given
+        if same:
+            continue
+        if setting.name == "columns":
+            changed = sorted(c for c in {*was, *given} if was.get(c) != given.get(c))
+            found.append(f"the settings of column {', '.join(changed)} were different")
+        else:
+            option = setting.name.replace("_", "-").replace("targets", "target")
+            found.append(f"--{option} was {'given' if was is True else was or 'not given'}")
+    return found
+
+
+class State:
+    """Opening checks the settings against what is stored. Nothing is written before `save`."""
+
+    def __init__(
+        self,
+        store: Store,
+        reading: Reading,
+        search: Search,
+        *,
+        name: str | None,
+        default_name: str,
+    ) -> None:
+        self.store = store
+        stored = self._stored(reading, name)
+        self._afresh = stored is None
+        if stored is None:
+            self.status = Status(name or default_name, reading, search)
+            self.engine = Engine(reading, search, self.status.name)
+        else:
+            reading = replace(stored.reading, exclude=reading.exclude)
+            self.status = replace(stored, reading=reading, search=search)
+            self.engine = _restore(store, self.status)
+        self.settings_changed = stored is not None and stored != self.status
+        self._checkpointed = time.monotonic()
+
+    def _stored(self, reading: Reading, name: str | None) -> Status | None:
+        """What to carry on from. A state that never held a record is tied to no settings."""
+        if not self.store.count("parts") and not self.store.count("chunks"):
+            return None
+        stored = stored_status(self.store)
+        found = contradictions(stored, reading, name or stored.name)
+        if found and stored.has_held_records:
+            raise StateError(
+                f"These settings contradict the state in {self.store.directory}: "
+                f"{'; '.join(found)}. Use the same settings, or give a new --state directory."
+            )
+        return None if found else stored
+
+    @property
+    def erasure_due(self) -> bool:
+        last = self.status.compacted or self.status.created
+        return self.engine.ledger.dead_rows > 0 and seconds_since(last) > ERASE_SECONDS
+
+    def save(
+        self,
+        changes: Sequence[Event] = (),
+        messages: Sequence[Message] = (),
+        *,
+        replace_outbox: bool = False,
+        checkpoint: bool = False,
+        **progress: Any,
+    ) -> None:
+        """Store the engine's news, and these fields of the status, in one transaction.
+
+        If this fails the engine is ahead of the store, and must not be used again.
+        """
+        engine, store = self.engine, self.store
+        if self.erasure_due:
+            engine.compact()
+        unsaved = engine.unsaved()
+        status = replace(self.status, **progress)
+        status = replace(
+            status,
+            events=tuple(engine.events.values()),
+            totals=engine.totals,
+            missing_targets=missing_targets(engine),
+            chunks=len(unsaved.chunks) + (0 if unsaved.replace else status.chunks),
+            compacted=now() if unsaved.replace else status.compacted,
+        )
+        with store.transaction():
+            if self._afresh:
+                store.clear("parts", "chunks", "outbox", "history")
+            elif unsaved.replace:
+                store.clear("parts", "chunks")
+            if replace_outbox:
+                store.clear("outbox")
+            store.add_chunks(unsaved.chunks)
+            store.put("head", unsaved.head)
+            store.put("status", status.pack())
+            store.add_events(changes)
+            store.add_messages(messages)
+            if checkpoint or time.monotonic() - self._checkpointed > CHECKPOINT_SECONDS:
+                store.put("branches", engine.branches())
+                self._checkpointed = time.monotonic()
+        if unsaved.replace:
+            store.scrub()
+        self._afresh = False
+        self.status = measured(status, store)
+
+
+def missing_targets(engine: Engine) -> tuple[str, ...]:
+    seen = engine.fields
+    return tuple(target for target in engine.reading.targets if seen and target not in seen)

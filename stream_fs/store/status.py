@@ -1,0 +1,139 @@
+"""What a state directory says of itself. Reading it loads no kernels, and disturbs no service."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+import msgpack
+
+from stream_fs.errors import StateError
+from stream_fs.opinion import Opinion
+from stream_fs.results import Event, Totals
+from stream_fs.settings import Column, Reading, Search
+from stream_fs.store.database import disk_bytes
+from stream_fs.store.store import Store
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def seconds_since(time: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
+
+
+@dataclass(frozen=True)
+class Reevaluation:
+    """A second opinion, with the stream that it is about and when it was given."""
+
+    name: str
+    time: str
+    opinion: Opinion
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.opinion.target}/{self.opinion.selector}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "time": self.time, **self.opinion.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls(data["name"], data["time"], Opinion.from_dict(data))
+
+
+@dataclass(frozen=True)
+class Status:
+    """A stream as of its last stored batch. Times are ISO 8601, UTC."""
+
+    name: str
+    reading: Reading
+    search: Search
+    events: tuple[Event, ...] = ()
+    """Each outcome's latest revision, with its current record count and evidence."""
+    totals: Totals = field(default_factory=Totals)
+    read: int = 0
+    """How many records came in, corrections and deletes included."""
+    opinions: tuple[Reevaluation, ...] = ()
+    """The latest for each outcome and re-evaluator."""
+    missing_targets: tuple[str, ...] = ()
+    """Outcomes whose field no record has had, although records came in."""
+    positions: Mapping[str, Any] = field(default_factory=dict)
+    """How far each of the `files` and `topics` has been read."""
+    catching_up: bool = False
+    """Whether selection waits for the backlog, because the topic's set rests on more records."""
+    created: str = field(default_factory=now)
+    updated: str | None = None
+    """When the last batch was stored."""
+    compacted: str | None = None
+    reevaluated: str | None = None
+    """When the last finished round of re-evaluations began."""
+    reevaluated_read: int = 0
+    """What `read` was then."""
+    chunks: int = 0
+    unpublished: int = 0
+    """How many messages wait in the outbox."""
+    disk_bytes: int = 0
+
+    @property
+    def has_held_records(self) -> bool:
+        totals = self.totals
+        held = totals.counted + totals.waiting + totals.ambiguous
+        return held + totals.deleted + totals.expired > 0
+
+    def pack(self) -> bytes:
+        window = self.reading.window
+        fields = vars(self) | {
+            "reading": vars(self.reading)
+            | {
+                "window": window.total_seconds() if isinstance(window, timedelta) else window,
+                "columns": {name: vars(column) for name, column in self.reading.columns.items()},
+            },
+            "search": vars(self.search),
+            "events": [event.to_dict() for event in self.events],
+            "totals": asdict(self.totals),
+            "opinions": [opinion.to_dict() for opinion in self.opinions],
+        }
+        return msgpack.packb(fields)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        fields = msgpack.unpackb(data, use_list=False, strict_map_key=False)
+        reading = fields["reading"]
+        if isinstance(reading["window"], float):
+            reading["window"] = timedelta(seconds=reading["window"])
+        reading["columns"] = {name: Column(**column) for name, column in reading["columns"].items()}
+        fields.update(
+            reading=Reading(**reading),
+            search=Search(**fields["search"]),
+            events=tuple(map(Event.from_dict, fields["events"])),
+            totals=Totals(**fields["totals"]),
+            opinions=tuple(map(Reevaluation.from_dict, fields["opinions"])),
+        )
+        return cls(**fields)
+
+
+def measured(status: Status, store: Store) -> Status:
+    return replace(
+        status, unpublished=store.count("outbox"), disk_bytes=disk_bytes(store.directory)
+    )
+
+
+def stored_status(store: Store) -> Status:
+    packed = store.part("status")
+    if packed is None:
+        raise StateError(f"Nothing is stored in {store.directory} yet.")
+    return measured(Status.unpack(packed), store)
+
+
+def read_status(directory: str | Path) -> Status:
+    with Store(directory) as store:
+        return stored_status(store)
+
+
+def read_history(directory: str | Path) -> list[Event]:
+    """The events that the stream has made, oldest first."""
+    with Store(directory) as store:
+        return store.history()

@@ -1,0 +1,177 @@
+"""The streaming engine in the caller's own process."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from stream_fs.engine import Engine
+from stream_fs.errors import SettingsError, StateError
+from stream_fs.records.batch import Batch
+from stream_fs.records.frames import from_frame
+from stream_fs.records.messages import from_records
+from stream_fs.results import Event, Reason, Totals
+from stream_fs.service.outcomes import OutcomeWatch
+from stream_fs.settings import Column, Reading, Search, StreamSelector
+from stream_fs.store.state import State
+from stream_fs.store.status import now
+from stream_fs.store.store import HISTORY, Store
+
+Record = Mapping[str, Any]
+
+
+def _several(names: str | int | Iterable[Any]) -> tuple[str, ...]:
+    return tuple(map(str, [names] if isinstance(names, str | int | float) else names))
+
+
+class Stream:
+    """Give it batches of records, and it returns each change of the outcomes' key features.
+
+    The settings are those of `stream-fs run`. With `state`, each batch is on disk before `add`
+    returns, a later `Stream` carries on from it, and `stream-fs status` and `report` can read it.
+    Use it from one thread at a time.
+
+    >>> from stream_fs.patients import patients
+    >>> with Stream("readmitted") as stream:
+    ...     changes = stream.add(patients(5_000))
+    >>> "heart_failure" in changes[0].added
+    True
+    """
+
+    def __init__(
+        self,
+        target: str | Sequence[str],
+        *,
+        state: str | Path | None = None,
+        name: str | None = None,
+        key: str | None = None,
+        positive: str | Sequence[str] = (),
+        window: int | timedelta | None = None,
+        time_column: str | None = None,
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        columns: Mapping[str, Column] | None = None,
+        categorical: bool = False,
+        label_separator: str | None = None,
+        selector: StreamSelector = "g2",
+        alpha: float = 0.05,
+        max_features: int | None = None,
+        min_information: float = 0.0,
+        memory: int | None = None,
+    ) -> None:
+        reading = Reading(
+            targets=_several(target),
+            positive=_several(positive),
+            label_separator=label_separator,
+            key=key,
+            window=window,
+            time_column=time_column,
+            include=_several(include),
+            exclude=_several(exclude),
+            columns=dict(columns or {}),
+            categorical=categorical,
+        )
+        if not reading.targets:
+            raise SettingsError("Name at least one target.")
+        search = Search(selector, alpha, max_features, min_information)
+        self._state: State | None = None
+        self._closed = False
+        self._history: deque[Event] = deque(maxlen=HISTORY)
+        if state is None:
+            self._engine = Engine(reading, search, name or "records")
+        else:
+            store = Store(state, write=True)
+            try:
+                self._state = State(store, reading, search, name=name, default_name="records")
+                self._state.save()
+                self._history.extend(store.history())
+            except BaseException:
+                store.close()
+                raise
+            self._engine = self._state.engine
+        if memory is not None:
+            self._engine.tree.budget = memory
+        self._outcomes = OutcomeWatch(self._engine)
+        self._read = self._state.status.read if self._state else 0
+
+    def add(self, records: Record | Iterable[Record] | Any) -> list[Event]:
+        """Count a record, some records, or a pandas or polars frame, and return the changes."""
+        reading = self._engine.reading
+        if hasattr(records, "shape"):
+            return self._process(from_frame(records, reading))
+        listed = [records] if isinstance(records, Mapping) else list(records)
+        return self._process(from_records(listed, reading))
+
+    def delete(self, keys: str | int | Iterable[str | int]) -> list[Event]:
+        """Remove the records that have these keys, and return the changes."""
+        reading = self._engine.reading
+        if reading.key is None:
+            raise SettingsError("Records can be deleted only from a Stream that has a key.")
+        batch = from_records([{reading.key: key} for key in _several(keys)], reading)
+        return self._process(replace(batch, deletes=np.ones(len(batch), np.bool_)))
+
+    def _process(self, batch: Batch) -> list[Event]:
+        if self._closed:
+            raise StateError("This Stream is closed. Make a new one to carry on from its state.")
+        if not len(batch) and not batch.rejected:
+            return []
+        self._outcomes.lacking(batch, self._read + len(batch))
+        changes = self._engine.process(batch)
+        self._read += len(batch)
+        if self._state:
+            try:
+                self._state.save(changes, read=self._read, updated=now())
+            except BaseException:
+                self._closed = True
+                self._state.store.close()
+                raise
+        self._history.extend(changes)
+        return changes
+
+    @property
+    def events(self) -> dict[str, Event]:
+        """Each outcome's latest revision, with its current record count and evidence."""
+        return dict(self._engine.events)
+
+    @property
+    def history(self) -> list[Event]:
+        """The changes so far, oldest first."""
+        return list(self._history)
+
+    @property
+    def totals(self) -> Totals:
+        return self._engine.totals
+
+    def features(self, target: str | None = None) -> tuple[str, ...]:
+        """The names of an outcome's key features. Name the outcome if there are several."""
+        event = self._engine.events.get(self._target(target))
+        return event.names if event else ()
+
+    def explain(self, target: str | None = None) -> list[Reason]:
+        """Why each feature is in the set, or is not."""
+        return self._engine.explain(self._target(target))
+
+    def _target(self, target: str | None) -> str:
+        targets = self._engine.reading.targets
+        if target is None and len(targets) == 1:
+            return targets[0]
+        if target is None or target not in targets:
+            raise SettingsError(f"Name one of the outcomes: {', '.join(targets)}.")
+        return target
+
+    def close(self) -> None:
+        """Release the state directory. The results can still be read."""
+        was_closed, self._closed = self._closed, True
+        if self._state and not was_closed:
+            with self._state.store:
+                self._state.save(checkpoint=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
