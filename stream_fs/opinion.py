@@ -16,7 +16,7 @@ class Pick:
 
     name: str
     score: float
-    """For su-msu, its SU less its redundancy. For bn-rough, the dependency that it added."""
+    """For su-msu, its SU less its redundancy. For bn-rough, its significance."""
 
 
 @dataclass(frozen=True)
