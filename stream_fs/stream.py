@@ -119,7 +119,8 @@ class Stream:
             raise StateError("This Stream is closed. Make a new one to carry on from its state.")
         if not len(batch) and not batch.rejected:
             return []
-        self._outcomes.lacking(batch, self._read + len(batch))
+        if self._outcomes.lacking(batch, self._read + len(batch)):
+            self._outcomes.warn()
         changes = self._engine.process(batch)
         self._read += len(batch)
         if self._state:

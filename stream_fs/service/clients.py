@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.cluster import get_ip_port_afi
 from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from stream_fs.errors import BrokerError, SettingsError
 from stream_fs.service.config import KafkaConfig
@@ -20,6 +22,7 @@ TIMEOUT = 10
 
 REFUSALS: dict[type[Exception], str] = {
     errors.SaslAuthenticationFailedError: "refused the user name or the password",
+    errors.IllegalSaslStateError: "does not expect SASL there: check --security-protocol",
     errors.UnsupportedSaslMechanismError: "does not offer this --sasl-mechanism",
     errors.TopicAuthorizationFailedError: "does not let this user use the topic {}: grant access",
     errors.TransactionalIdAuthorizationFailedError: (
@@ -35,6 +38,24 @@ REFUSALS: dict[type[Exception], str] = {
 
 class Unreachable(errors.KafkaError):
     """No broker answers. The text says why."""
+
+
+class _Connections(KafkaConnectionManager):
+    """Raises a refused login. kafka-python would try the same password until it timed out."""
+
+    _refused: Exception | None = None
+
+    def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
+        if self._refused:
+            raise self._refused
+        connection = super().get_connection(node_id, *arguments, **options)
+        if self.cluster.is_bootstrap(node_id):
+            connection.close_future.add_errback(self._note)
+        return connection
+
+    def _note(self, error: Exception) -> None:
+        if type(error) in REFUSALS:
+            self._refused = error
 
 
 def refusal(config: KafkaConfig, error: BaseException) -> BrokerError | None:
@@ -82,8 +103,10 @@ def _connect(kind: Callable[..., T], config: KafkaConfig, **options: Any) -> T:
     with contextlib.ExitStack() as on_failure:
 
         def network(**settings: Any) -> KafkaNetClient:
-            # A client that fails to start would otherwise leave its thread running.
-            return on_failure.enter_context(contextlib.closing(KafkaNetClient(**settings)))
+            net = NetworkSelector(**settings)
+            made = KafkaNetClient(net, _Connections(net, **settings))
+            on_failure.callback(made.close)  # Or a failed start would leave its thread running.
+            return made
 
         try:
             client = kind(
@@ -104,7 +127,7 @@ def _connect(kind: Callable[..., T], config: KafkaConfig, **options: Any) -> T:
         except errors.KafkaTimeoutError:
             raise Unreachable(
                 "it accepts connections but does not answer. It may be starting, or expect "
-                "another --security-protocol or --sasl-mechanism"
+                "another --security-protocol"
             ) from None
         on_failure.pop_all()
     return client

@@ -94,7 +94,7 @@ class Cluster:
         """Raise if this failure is final. Otherwise say so, and pause before the next try."""
         if refusal := clients.refusal(self.config, error):
             raise refusal from None
-        reason = str(error) if isinstance(error, clients.Unreachable) else type(error).__name__
+        reason = error.args[0] if isinstance(error, clients.Unreachable) else type(error).__name__
         if self.patient or self._answered:
             self.outage.begin(reason)
         elif seconds > 1:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from stream_fs.errors import SettingsError
+from stream_fs.opinion import REEVALUATORS, Reevaluator
 from stream_fs.records.batch import MAX_SOURCES
 from stream_fs.settings import Reading, Search
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-Reevaluator = Literal["su-msu", "bn-rough"]
 
 CHANGES_TOPIC = "feature-changes"
 REJECTS_TOPIC = "feature-rejects"
@@ -97,7 +97,7 @@ class RunConfig:
     batch_seconds: float = 1.0
     reevaluate_every: int | timedelta | None = timedelta(hours=1)
     """So many records or so much time. None turns re-evaluation off."""
-    reevaluators: tuple[Reevaluator, ...] = get_args(Reevaluator)
+    reevaluators: tuple[Reevaluator, ...] = REEVALUATORS
     memory: int | None = None
     """The most bytes for the count tree's cache."""
     metrics_host: str = "127.0.0.1"
@@ -122,8 +122,8 @@ class RunConfig:
             raise SettingsError("The topics that are read and written must all differ.")
         if self.name is not None and (not self.name or "/" in self.name):
             raise SettingsError("--name cannot be empty or hold a slash.")
-        if not set(self.reevaluators) <= set(get_args(Reevaluator)):
-            raise SettingsError(f"The re-evaluators are {' and '.join(get_args(Reevaluator))}.")
+        if not set(self.reevaluators) <= set(REEVALUATORS):
+            raise SettingsError(f"The re-evaluators are {' and '.join(REEVALUATORS)}.")
         every = self.reevaluate_every
         for option, amount in {
             "--batch-size": self.batch_size,
@@ -142,6 +142,12 @@ class RunConfig:
             return self.batch_size
         window = self.reading.window
         return min(BATCH_SIZE, max(1, window // 10)) if isinstance(window, int) else BATCH_SIZE
+
+
+def name_of(file: str) -> str:
+    """What a file's stream is called by default."""
+    name = Path(file).name
+    return "stdin" if file == "-" else name.partition(".")[0] or name
 
 
 def check_topic(topic: str) -> None:

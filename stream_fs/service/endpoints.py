@@ -47,7 +47,7 @@ def _server(metrics: Metrics, host: str, port: int) -> ThreadingHTTPServer:
 
 
 @contextlib.contextmanager
-def serving(metrics: Metrics, config: RunConfig) -> Iterator[None]:
+def serving(metrics: Metrics, config: RunConfig) -> Iterator[str | None]:
     """Serve on the port that was asked for, or by default if topics are followed without end."""
     host, port = config.metrics_host, config.metrics_port
     server = None
@@ -61,12 +61,11 @@ def serving(metrics: Metrics, config: RunConfig) -> Iterator[None]:
                 raise SettingsError(f"{problem} Give another --metrics-port.") from None
             log.warning("%s Going on without them; --metrics-port picks another port.", problem)
     if server is None:
-        yield
+        yield None
         return
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        log.info("Metrics are at http://%s:%d/metrics.", host, server.server_port)
         try:
-            yield
+            yield f"{host}:{server.server_port}"
         finally:
             server.shutdown()

@@ -5,14 +5,13 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from stream_fs.phrases import listed, plural
 from stream_fs.results import Event
-from stream_fs.service.config import RunConfig
+from stream_fs.service.config import RunConfig, name_of
 from stream_fs.service.endpoints import serving
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.outcomes import OutcomeWatch
@@ -53,27 +52,21 @@ def run(
         stop = stop or stack.enter_context(stop_on_signals())
         store = stack.enter_context(Store(config.state, write=True))
         metrics = Metrics(config.reevaluators if config.reevaluate_every else ())
-        stack.enter_context(serving(metrics, config))
-        state = State(
-            store, config.reading, config.search, name=config.name, default_name=_name(config)
-        )
+        address = stack.enter_context(serving(metrics, config))
+        default = config.topics[0] if config.topics else name_of(config.files[0])
+        state = State(store, config.reading, config.search, name=config.name, default_name=default)
         if config.memory is not None:
             state.engine.tree.budget = config.memory
         metrics.status = state.status
         with suppress(Stopped):
             source, publishers = _connect(config, state, metrics, stop, stack)
+            if address:
+                log.info("Metrics are at http://%s/metrics.", address)
             schedule = stack.enter_context(closing(Schedule(config, metrics)))
             service = Service(state, source, publishers, schedule, metrics, on_event)
             service.run(stop, on_progress)
         log.info("Stopped after %s in all.", plural(state.status.read, "record"))
         return state.status
-
-
-def _name(config: RunConfig) -> str:
-    if config.topics:
-        return config.topics[0]
-    file = Path(config.files[0]).name
-    return "stdin" if file == "-" else file.partition(".")[0] or file
 
 
 def _connect(
@@ -149,11 +142,13 @@ class Service:
         self._read += len(batch)
         self._note(step.rejects)
         lacking = self._outcomes.lacking(batch, self._read)
-        if step.last:
+        if lacking and step.last:
             self._outcomes.refuse_if_wrong()
         # While an outcome may be misspelt, input that can be read again is not stored.
         was_holding = self._holding
         self._holding = lacking and self._source.replayable and not step.last
+        if lacking and not self._holding:
+            self._outcomes.warn()
         catching_up = state.status.catching_up and (step.behind or not self._read)
         arrived = bool(len(batch) or batch.rejected)
         resumed = (was_holding and not self._holding) or catching_up != state.status.catching_up

@@ -67,7 +67,7 @@ def produce(
                 confirm(UNCONFIRMED)
                 if on_progress and (rate is not None or sent % 1000 == 0):
                     on_progress(sent)
-        except (InputError, KeyboardInterrupt):
+        except (InputError, KeyboardInterrupt, errors.MessageSizeTooLargeError):
             confirm(0)
             raise
         confirm(0)

@@ -85,9 +85,11 @@ class Publisher:
 
     def check(self) -> None:
         """Notice a successor even while there is nothing to send."""
-        if self._epoch and time.monotonic() - self._checked > FENCE_CHECK_SECONDS:
+        if time.monotonic() - self._checked > FENCE_CHECK_SECONDS:
             self._checked = time.monotonic()
-            if self._current_epoch() not in (None, self._epoch):
+            epoch = self._current_epoch()
+            self._epoch = self._epoch or epoch
+            if epoch not in (None, self._epoch):
                 raise self._fenced()
 
     def send(self, messages: Sequence[Message]) -> None:

@@ -27,7 +27,7 @@ def load_engine(directory: str | Path) -> Engine:
 
 def _restore(store: Store, status: Status) -> Engine:
     head = store.part("head")
-    if head is None or store.count("chunks") != status.chunks:
+    if head is None:
         raise damaged(store.directory)
     settings = (status.reading, status.search, status.name)
     return Engine.restore(*settings, head, store.chunks(), store.part("branches") or None)
@@ -120,7 +120,6 @@ class State:
             events=tuple(engine.events.values()),
             totals=engine.totals,
             missing_targets=missing_targets(engine),
-            chunks=len(unsaved.chunks) + (0 if unsaved.replace else status.chunks),
             compacted=now() if unsaved.replace else status.compacted,
         )
         with store.transaction():
@@ -130,7 +129,8 @@ class State:
                 store.clear("parts", "chunks")
             if replace_outbox:
                 store.clear("outbox")
-            store.add_chunks(unsaved.chunks)
+            kept = 0 if unsaved.replace else status.chunks
+            status = replace(status, chunks=kept + store.add_chunks(unsaved.chunks))
             store.put("head", unsaved.head)
             store.put("status", status.pack())
             store.add_events(changes)

@@ -12,7 +12,7 @@ from stream_fs.errors import StateError
 from stream_fs.opinion import Opinion
 from stream_fs.results import Event, Totals
 from stream_fs.settings import Column, Reading, Search
-from stream_fs.store.database import disk_bytes
+from stream_fs.store.database import damaged, disk_bytes
 from stream_fs.store.store import Store
 
 
@@ -125,7 +125,10 @@ def stored_status(store: Store) -> Status:
     packed = store.part("status")
     if packed is None:
         raise StateError(f"Nothing is stored in {store.directory} yet.")
-    return measured(Status.unpack(packed), store)
+    status = Status.unpack(packed)
+    if store.count("chunks") != status.chunks:
+        raise damaged(store.directory)
+    return measured(status, store)
 
 
 def read_status(directory: str | Path) -> Status:

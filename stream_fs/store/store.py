@@ -115,8 +115,9 @@ class Store:
         for table in tables:
             self._db.execute(f"DELETE FROM {table}")
 
-    def add_chunks(self, chunks: Iterable[bytes]) -> None:
-        self._db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?)", map(sealed, chunks))
+    def add_chunks(self, chunks: Iterable[bytes]) -> int:
+        rows = map(sealed, chunks)
+        return self._db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?)", rows).rowcount
 
     def add_messages(self, messages: Iterable[Message]) -> None:
         rows = (sealed(msgpack.packb(astuple(message))) for message in messages)
