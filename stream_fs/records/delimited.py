@@ -1,0 +1,175 @@
+"""CSV and TSV. The csv module reads any row; polars reads large blocks of regular ones, faster."""
+
+import csv
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from stream_fs.errors import InputError
+from stream_fs.records.batch import Batch
+from stream_fs.records.layout import Row, find_layout
+from stream_fs.records.limits import MAX_MESSAGE_BYTES
+from stream_fs.records.lines import EVERYTHING, Lines
+from stream_fs.records.rows import read_rows, row_record
+from stream_fs.records.source import LineSource
+from stream_fs.settings import Reading
+
+if TYPE_CHECKING:
+    from stream_fs.records.blocks import Blocks
+
+POLARS_FROM_BYTES = 1 << 20
+"""Below this, a file is read in less time than it takes to import polars."""
+
+_SEPARATORS = "\t,;| "
+_SMALLEST_BLOCK = 1 << 16
+_BYTES_PER_COLUMN = 2_000
+_HEAD_LINES = 1_000
+_HEAD_BYTES = 1 << 17
+_FEWEST_HEAD_LINES = 20
+_SNIFFED_LINES = 50
+
+
+class Delimited(LineSource):
+    def __init__(self, name: str, lines: Lines, reading: Reading, *, header: bool) -> None:
+        super().__init__(name, lines)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
+        self._encoding: str | None = None
+        head = max(
+            lines.peek(_HEAD_LINES, _HEAD_BYTES, wait=0),
+            lines.peek(_FEWEST_HEAD_LINES, wait=0),
+            key=len,
+        )
+        texts = self._texts(head)
+        self._separator = _separator(texts)
+        ends, rows = [0], []
+        for _, end, row in self._split(texts, lambda: None):
+            ends.append(end)
+            rows.append(row if row is not None else ["?"])
+        if texts[0].strip('"').lower().startswith("sep="):
+            rows[0] = []
+        self._layout = find_layout(rows, header=header, comma_by_default=self._separator == ";")
+        self._refuse_if_ragged(rows, ends)
+        self._rules = self._layout.rules(reading)
+        self._large = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0)) >= POLARS_FROM_BYTES
+        self.block_bytes = max(self.block_bytes, self._layout.width * _BYTES_PER_COLUMN)
+        lines.take(ends[self._layout.start])
+
+    def read(self, count: int, wait: float | None) -> Batch:
+        block = self._lines.take(count, self.block_bytes, wait)
+        if self._large and len(block) >= _SMALLEST_BLOCK:
+            batch = self._blocks.read(self._utf8(block))
+            if batch is not None:
+                return batch
+        rows, rejected = self._rows(block)
+        return replace(read_rows(rows, self._layout, self._rules), rejected=rejected)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        for block in self._small_blocks():
+            yield from (row_record(row, self._layout) for row in self._rows(block)[0])
+
+    @cached_property
+    def _blocks(self) -> "Blocks":
+        from stream_fs.records.blocks import Blocks
+
+        return Blocks(self._layout, self._rules, self._separator)
+
+    def _utf8(self, block: bytes) -> bytes:
+        if block.isascii():
+            return block
+        if self._encoding is None:
+            import chardet
+
+            lines = (block + self._lines.peek(EVERYTHING, _HEAD_BYTES, wait=0)).splitlines()
+            sample = b"\n".join(line for line in lines if not line.isascii())
+            era = chardet.EncodingEra.MODERN_WEB
+            guess = chardet.detect(sample, encoding_era=era, prefer_superset=True)
+            self._encoding = guess["encoding"] or "utf-8"
+        return block.decode(self._encoding, "replace").encode()
+
+    def _texts(self, block: bytes) -> list[str]:
+        return [f"{line}\n" for line in self._utf8(block).decode().split("\n")[:-1]]
+
+    def _rows(self, block: bytes) -> tuple[list[Row], int]:
+        """The records that begin in a block, and how many of its lines are rejected."""
+        layout, texts = self._layout, self._texts(block)
+        before = self._lines.taken - len(texts)
+        rows, rejected = [], 0
+        for start, _, row in self._split(texts, self._next_text):
+            if row is not None and layout.is_filler(row):
+                continue
+            if row is not None and layout.fits(row):
+                rows.append(layout.fitted(row))
+                continue
+            rejected += 1
+            self._reject(before + start + 1, self._fault(row))
+        return rows, rejected
+
+    def _next_text(self) -> str | None:
+        return next(iter(self._texts(self._lines.take(1))), None)
+
+    def _fault(self, row: Row | None) -> str:
+        if row is None:
+            return "a quote is out of place or never closed"
+        return f"it has {len(row):,} fields, not {self._layout.width:,}"
+
+    def _split(
+        self, texts: list[str], more: Callable[[], str | None]
+    ) -> Iterator[tuple[int, int, Row | None]]:
+        """Each row with its span of lines. A quoted field that runs on takes `more` of them.
+
+        A line with a misplaced quote gives None, and spoils none of the lines after it.
+        """
+
+        def feed(index: int) -> Iterator[str]:
+            while index < len(texts) or (text := more()) is not None:
+                if index == len(texts):
+                    texts.append(text)  # type: ignore[arg-type]
+                yield texts[index].strip(" ") if self._separator == " " else texts[index]
+                index += 1
+
+        start = 0
+        while start < len(texts):
+            offset, reader = start, _reader(feed(start), self._separator)
+            try:
+                while start < len(texts):
+                    row = next(reader)
+                    yield start, (start := offset + reader.line_num), row
+            except csv.Error:
+                yield start, (start := start + 1), None
+
+    def _refuse_if_ragged(self, rows: list[Any], ends: list[int]) -> None:
+        layout = self._layout
+        body = range(layout.start, len(rows))
+        ragged = [at for at in body if not (layout.fits(rows[at]) or layout.is_filler(rows[at]))]
+        if len(ragged) > max(2, len(body) // 10):
+            raise InputError(
+                f"Its rows differ in length: line {ends[ragged[0]] + 1} is the first of many "
+                f"that do not have {layout.width:,} fields. Is a separator or a quote missing?"
+            )
+
+
+def _reader(texts: Any, separator: str) -> Any:
+    return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _separator(texts: list[str]) -> str:
+    """The separator that cuts the most lines into the same number of fields, the header's too.
+
+    `csv.Sniffer` takes decimal commas for separators, and is misled by titles.
+    """
+    hint = texts[0].strip('"\n')
+    if hint.lower().startswith("sep=") and len(hint) == len("sep=,") and hint[-1] in _SEPARATORS:
+        return hint[-1]
+    lines = [text.strip(" \n") for text in texts[:_SNIFFED_LINES] if text.strip()]
+
+    def fit(separator: str) -> tuple[int, bool, int]:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        widths = [len(row) for row in rows]
+        width, count = Counter(widths).most_common(1)[0]
+        titled = widths[0] == width - 1 > 1
+        return (count + titled, separator != ",", width) if width > 1 else (0, separator == ",", 0)
+
+    best = max(_SEPARATORS[:-1], key=fit)
+    return " " if not fit(best)[0] and fit(" ")[0] == len(lines) else best

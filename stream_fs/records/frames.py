@@ -1,0 +1,205 @@
+"""Arrays and frames become a `Batch`. They are never changed, and pair with y by position."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_fs.errors import InputError
+from stream_fs.records.batch import MAX_FEATURES, Batch
+from stream_fs.records.builder import Builder, Cells, objects
+from stream_fs.records.names import clean_text
+from stream_fs.records.rules import outcome_rule, shared, table_rules
+from stream_fs.records.values import Rule
+from stream_fs.settings import Reading
+
+Outcome = tuple[str, Any]
+
+_NUMERIC = "biuf"
+
+
+def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> Batch:
+    """Read a numpy array, a scipy sparse matrix, or a pandas or polars frame.
+
+    Columns without names are x0, x1 and so on. `outcome` is a name and its values, added last.
+    """
+    if outcome is not None:
+        outcome = (outcome[0], _labels(outcome[1]))
+    if _is_a(X, "polars", "DataFrame"):
+        from stream_fs.records.columnar import read_frame, unnested
+
+        X = unnested(X)
+        builder = _builder(X.columns, len(X), reading, outcome)
+        cells = read_frame(builder, X)
+    elif _is_a(X, "pandas", "DataFrame"):
+        named = any(isinstance(name, str) for name in X.columns)
+        builder = _builder(X.columns if named else _names(X.shape[1]), len(X), reading, outcome)
+        cells = _read_pandas(builder, X)
+    else:
+        X = _table(X)
+        if (batch := _as_it_stands(X, reading, outcome)) is not None:
+            return batch
+        builder = _builder(_names(X.shape[1]), len(X), reading, outcome)
+        builder.read_identity(lambda column: X[:, column].tolist())
+        cells = _read_array(builder, X)
+    if outcome is None:
+        return builder.finish(_plain(cells))
+    name, y = outcome
+    return builder.finish(
+        _beside(cells, _read_block(builder, y, outcome_rule(name, reading))), (name,)
+    )
+
+
+def _is_a(value: Any, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+@lru_cache(maxsize=8)
+def _names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(width))
+
+
+def _array(values: Any) -> NDArray[Any]:
+    """The values as they are: numpy would turn a list of numbers and words into text."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.array(values.tolist(), object)
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    if array.dtype.kind == "S":
+        return np.strings.decode(array, errors="replace")
+    if _is_a(values, "pandas", "Series") and array.dtype == object:
+        return values.to_numpy(object, na_value=None)
+    return np.array(values, object) if array.dtype.kind == "U" else array
+
+
+def _table(X: Any) -> NDArray[Any]:
+    try:
+        array = _array(X.toarray() if hasattr(X, "toarray") else X)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("The rows of X differ in length.") from None
+    if array.ndim != 2:
+        raise InputError(f"X must be records by features, but has {array.ndim} dimensions.")
+    return array
+
+
+def _labels(y: Any) -> NDArray[Any]:
+    if _is_a(y, "polars", "Series") and not y.dtype.is_numeric():
+        y = y.to_list()
+    if isinstance(y, list | tuple) and not {int, float, bool}.issuperset(map(type, y)):
+        return objects(y, len(y))
+    labels = _array(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise InputError("y must hold one value, or one list of candidate labels, for each record.")
+    return labels
+
+
+def _builder(columns: Sequence[Any], records: int, reading: Reading, y: Outcome | None) -> Builder:
+    names = [clean_text(str(name)) for name in columns]
+    if y is not None:
+        if len(y[1]) != records:
+            raise InputError(f"X has {records:,} records and y has {len(y[1]):,}.")
+        if y[0] in names:
+            raise InputError(f"X already has a column named {y[0]!r}.")
+    return Builder(names, table_rules(names, reading), records)
+
+
+def _as_it_stands(X: NDArray[Any], reading: Reading, outcome: Outcome | None) -> Batch | None:
+    """A numeric array needs no reading, unless a setting says otherwise."""
+    settings = (reading.include, reading.exclude, reading.columns, reading.positive)
+    if any(settings) or reading.key or reading.time_column:
+        return None
+    if X.dtype.kind not in _NUMERIC or X.shape[1] >= MAX_FEATURES:
+        return None
+    names = _names(X.shape[1])
+    if outcome is None:
+        return Batch(names, _plain(X))
+    name, y = outcome
+    if y.dtype.kind not in _NUMERIC or len(y) != len(X) or (name[:1] == "x" and name in names):
+        return None
+    return Batch((*names, name), _beside(X, y))
+
+
+def _plain(numbers: NDArray[Any]) -> NDArray[Any]:
+    """The same numbers in a type that the kernels know."""
+    if numbers.dtype.kind == "b":
+        return numbers.view(np.uint8)
+    known = numbers.dtype.isnative and numbers.dtype.char not in "eg"
+    return numbers if known else numbers.astype(np.float64)
+
+
+def _beside(cells: NDArray[Any], outcome: NDArray[Any]) -> NDArray[Any]:
+    """One copy of the cells with the outcome last, in their own type if it holds the outcome."""
+    cells = _plain(cells)
+    with np.errstate(invalid="ignore", over="ignore"):
+        fits = cells.dtype == np.float64 or (outcome.astype(cells.dtype) == outcome).all()
+    shape, dtype = (len(cells), cells.shape[1] + 1), cells.dtype if fits else np.float64
+    joined = np.empty(shape, dtype, order="F" if cells.flags.f_contiguous else "C")
+    joined[:, :-1], joined[:, -1] = cells, outcome
+    return joined
+
+
+def _read_block(builder: Builder, block: NDArray[Any], rule: Rule) -> NDArray[Any]:
+    if block.dtype.kind in _NUMERIC:
+        return builder.read_numbers(block, rule)
+    if block.dtype.kind in "mM":
+        block = block.astype(f"{block.dtype.char}8[us]")
+    return builder.read(block.ravel().tolist(), rule).reshape(block.shape)
+
+
+def _read_array(builder: Builder, X: NDArray[Any]) -> NDArray[Any]:
+    kept, groups = builder.kept, builder.groups(lambda column: None)
+    if X.dtype.kind in _NUMERIC and all(rule.keeps_numbers for rule, _ in groups):
+        return X if len(kept) == X.shape[1] else X[:, kept]
+    cells = builder.empty()
+    for rule, columns in groups:
+        cells[:, builder.places[columns]] = _read_block(builder, X[:, columns], rule)
+    return cells
+
+
+def _read_pandas(builder: Builder, frame: Any) -> NDArray[Any]:
+    builder.read_identity(lambda column: frame.iloc[:, column].to_numpy(object, na_value=None))
+    dtypes = frame.dtypes.tolist()
+
+    def numeric(column: int) -> str | None:
+        dtype = dtypes[column]
+        return dtype.char if isinstance(dtype, np.dtype) and dtype.kind in _NUMERIC else None
+
+    kept, groups = builder.kept, builder.groups(numeric)
+    if all(rule.keeps_numbers and numeric(columns[0]) is not None for rule, columns in groups):
+        dtype = np.result_type(np.bool_, *(dtypes[columns[0]] for _, columns in groups))
+        return (frame if len(kept) == len(dtypes) else frame.iloc[:, kept]).to_numpy(dtype)
+    cells = builder.empty()
+    for rule, columns in groups:
+        if numeric(columns[0]) is not None:
+            block = frame.iloc[:, columns].to_numpy()
+            cells[:, builder.places[columns]] = builder.read_numbers(block, rule)
+        else:
+            for column in columns:
+                cells[:, builder.places[column]] = _read_series(
+                    builder, frame.iloc[:, column], rule
+                )
+    return cells
+
+
+def _read_series(builder: Builder, series: Any, rule: Rule) -> Cells:
+    if series.dtype == "category":
+        codes, distinct = series.array.codes, series.array.categories
+        if distinct.dtype.kind in "iu" and not (rule.outcome or rule.units or series.array.ordered):
+            rule = shared(replace(rule, role="code"))
+    elif series.dtype.kind in _NUMERIC and rule.keeps_numbers:
+        return series.to_numpy(np.float64, na_value=np.nan)
+    else:
+        try:
+            codes, distinct = series.factorize()
+        except (TypeError, NotImplementedError):  # Lists have no hash.
+            return builder.read(series.to_numpy(object, na_value=None).tolist(), rule)
+    return builder.read([*distinct.tolist(), None], rule)[codes]

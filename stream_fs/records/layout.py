@@ -1,0 +1,199 @@
+"""Where the table is among a sheet's or a file's first rows, and what its columns are called."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from stream_fs.errors import InputError
+from stream_fs.records.names import ROW_NAME, clean_text
+from stream_fs.records.numerals import decimal_mark, read_number
+from stream_fs.records.rules import shared, table_rules
+from stream_fs.records.values import Rule, is_missing, spell
+from stream_fs.settings import Reading
+
+log = logging.getLogger(__name__)
+
+Row = Sequence[Any]
+
+TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
+TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int
+    """How many rows come before the first record."""
+    width: int
+    columns: list[int]
+    """The columns that have a name or a value."""
+    names: list[str]
+    header: Row
+    sample: list[Row]
+    """The first records."""
+    comma_by_default: bool
+
+    def rules(self, reading: Reading) -> list[Rule | str]:
+        return [
+            shared(replace(rule, decimal_comma=True)) if comma and isinstance(rule, Rule) else rule
+            for rule, comma in zip(table_rules(self.names, reading), self.commas, strict=True)
+        ]
+
+    def fits(self, row: Row) -> bool:
+        """Whether a row has all its fields. Unused columns at the end may come and go."""
+        return len(row) == self.width or (
+            len(row) > self.columns[-1] and all(map(_is_blank, row[self.width :]))
+        )
+
+    def fitted(self, row: Row) -> Row:
+        return row if len(row) == self.width else [*row, *[""] * self.width][: self.width]
+
+    def is_filler(self, row: Row) -> bool:
+        """Whether a row is no record: it is empty, repeats the header, or holds the totals."""
+        first = row[0] if row else ""
+        if first in TOTALS and self._totals_stand_out:
+            return all(_is_blank(cell) or _is_number(cell) for cell in row[1:])
+        if _is_blank(first) and all(map(_is_blank, row)):
+            return True
+        return bool(self.header) and row == self.header
+
+    @cached_property
+    def _totals_stand_out(self) -> bool:
+        """Not so if `Total` is an answer in the first column, as it is for a resection."""
+        return not any(row[0] in TOTALS for row in self.sample[:-1])
+
+    @cached_property
+    def commas(self) -> list[bool]:
+        """Which columns have decimal commas. One that does not show it follows the others."""
+        cells = (cell for row in self.sample for cell in row)
+        if not any("," in cell for cell in cells if isinstance(cell, str)):
+            return [False] * len(self.names)
+        marks = [
+            Counter(decimal_mark(clean_text(cell)) for cell in set(cells) if isinstance(cell, str))
+            for cells in ([row[column] for row in self.sample] for column in self.columns)
+        ]
+        leanings = [(count[","] > count["."]) - (count[","] < count["."]) for count in marks]
+        usual = sum(leanings) or (1 if self.comma_by_default else -1)
+        if not any(leanings) and any(count["?"] for count in marks):
+            meaning = "a decimal mark" if usual > 0 else "marking thousands"
+            log.warning(
+                "Numbers like 1,234 could be read two ways. The comma is taken as %s.", meaning
+            )
+        return [(leaning or usual) > 0 for leaning in leanings]
+
+
+def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = False) -> Layout:
+    filled = [len(row) - sum(map(_is_blank, row)) for row in rows[:TITLE_ROWS]]
+    if not any(filled):
+        raise InputError("It holds no table.")
+    start = _first_row(rows, filled, header)
+    titles = rows[start] if header else ()
+    start += header
+    lengths = Counter(len(row) for row in rows[start:] if not all(map(_is_blank, row)))
+    width = max(lengths, key=lambda n: (lengths[n], n == len(titles)), default=len(titles))
+    if header and abs(width - len(titles)) > 1 and len(titles) in lengths:
+        width = len(titles)
+    sample = [row for row in rows[start:] if len(row) == width and not all(map(_is_blank, row))]
+    if header and len(sample) > 1 and sample[0] is rows[start] and _holds_units(sample):
+        start, sample = start + 1, sample[1:]
+    names = _names(titles, width, sample) if header else [_numbered(c) for c in range(width)]
+    columns = [column for column, name in enumerate(names) if name]
+    names = _distinct([names[column] for column in columns])
+    return Layout(start, width, columns, names, titles, sample, comma_by_default)
+
+
+def _first_row(rows: Sequence[Row], filled: list[int], header: bool) -> int:
+    """The first row that is about as full as a header: a title or a note is much emptier."""
+    used = [count for count in filled if count]
+    fullest = sorted(used)[len(used) * 3 // 4]
+    usual_length = Counter(len(row) for row in rows[:TITLE_ROWS] if row).most_common(1)[0][0]
+    for index, (row, count) in enumerate(zip(rows, filled, strict=False)):
+        if not count or (str(row[0]).startswith(("#", "```")) and len(row) != usual_length):
+            continue
+        if not header and len(row) == usual_length and count > 1:
+            return index
+        if count >= 0.75 * fullest or (count == fullest - 1 > 1 and _lacks_only_first(row, count)):
+            return index
+    return next(index for index, count in enumerate(filled) if count)
+
+
+def _lacks_only_first(row: Row, filled: int) -> bool:
+    """R and pandas give no title to the column of row names."""
+    return filled == len(row) or (filled == len(row) - 1 and _is_blank(row[0]))
+
+
+def _holds_units(sample: list[Row]) -> bool:
+    """Whether the first row has words above the columns of numbers, and nothing elsewhere."""
+    first, rest = sample[0], sample[1:]
+    worded = [column for column, cell in enumerate(first) if not _is_missing(cell)]
+    return bool(worded) and all(
+        not _is_number(first[column])
+        and any(_is_number(row[column]) for row in rest)
+        and all(_is_number(row[column]) or _is_missing(row[column]) for row in rest)
+        for column in worded
+    )
+
+
+def _names(titles: Row, width: int, sample: list[Row]) -> list[str]:
+    """A name for each column, or "" for one that has neither a title nor a value."""
+    names = [clean_text(spell(t) if isinstance(t, float) else str(t)) for t in titles]
+    named = [name for name in names if name]
+    repeats = len(named) - len(set(named))
+    fractions = sum(_is_number(name) and not name.isdecimal() for name in named)
+    if repeats > len(named) / 2 or (repeats and any(map(_is_number, named)) and fractions):
+        raise InputError("Its first row looks like a record, not like names. Try --no-header.")
+    numbered = all(row[0] == str(number) for number, row in enumerate(sample, 1))
+    if len(names) == width - 1 and (numbered or not all(_is_blank(row[-1]) for row in sample)):
+        if len({row[0] for row in sample}) < len(sample):
+            raise InputError("Its rows have one field more than its header has names.")
+        names.insert(0, ROW_NAME)
+    untitled = names[:width] + [""] * (width - len(names))
+    if any(names[width:]) or any(not _is_blank(c) for row in sample for c in row[len(names) :]):
+        raise InputError(
+            f"Its header has {len(names):,} names, but its rows have {width:,} fields."
+        )
+    return [name or _untitled(column, sample) for column, name in enumerate(untitled)]
+
+
+def _untitled(column: int, sample: list[Row]) -> str:
+    values = [row[column] for row in sample]
+    if all(map(_is_blank, values)):
+        return ""
+    return ROW_NAME if column == 0 and len(set(values)) == len(values) else _numbered(column)
+
+
+def _numbered(column: int) -> str:
+    return f"column_{column + 1}"
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The second `dose` becomes `dose_2`."""
+    taken, seen = set(names), Counter[str]()
+    if len(taken) == len(names):
+        return names
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            name = f"{name}_{seen[name]}"
+            taken.add(name)
+        distinct.append(name)
+    return distinct
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell == "" or cell is None
+
+
+def _is_missing(cell: Any) -> bool:
+    return isinstance(cell, str) and is_missing(clean_text(cell))
+
+
+def _is_number(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return read_number(clean_text(cell)) is not None
+    return isinstance(cell, int | float)

@@ -1,0 +1,206 @@
+"""Kafka messages, or records as Python holds them, become a `Batch`."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_fs.errors import InputError
+from stream_fs.records.batch import Batch
+from stream_fs.records.collector import Collector
+from stream_fs.records.envelopes import MARKS, Change, Envelopes
+from stream_fs.records.keys import MessageKeys
+from stream_fs.records.limits import MAX_MESSAGE_BYTES, RegistryUnavailable, Unreadable
+from stream_fs.records.nesting import NESTED, field_name, flattened
+from stream_fs.records.parsing import MSGPACK_STARTS, parse_json, parse_msgpack
+from stream_fs.records.rules import read_key, read_time
+from stream_fs.settings import Reading
+
+__all__ = ["Decoder", "RegistryUnavailable", "Reject", "from_records"]
+
+log = logging.getLogger(__name__)
+
+
+class Reject(NamedTuple):
+    index: int  # type: ignore[assignment]
+    reason: str
+    """Never quotes the message."""
+
+
+class _Entry(NamedTuple):
+    """One row of a batch. A delete has no fields."""
+
+    record: dict[Any, Any]
+    key: str | None
+    time: float | None = None
+
+
+class Decoder:
+    """Recognises each message's format and envelope. A message counts whole or not at all."""
+
+    def __init__(self, reading: Reading, *, registry: str | None = None) -> None:
+        self._reading = reading
+        self._registry = None
+        if registry is not None:
+            from stream_fs.records.avro import Registry
+
+            self._registry = Registry(registry)
+        self._envelopes = Envelopes()
+        self._keys = MessageKeys(self._registry.decode if self._registry else None)
+        self._fields: set[str] = set()
+        self._keys_agree: bool | None = None
+        self._warned_of_keys = False
+
+    def decode(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None = None,
+        sources: Sequence[int] | NDArray[np.uint8] | None = None,
+    ) -> tuple[Batch, list[Reject]]:
+        """Raises only `RegistryUnavailable`, after which it can be called again."""
+        return self._collect(values, keys, sources, parsed=False)
+
+    def collect(self, records: Sequence[Any]) -> tuple[Batch, list[Reject]]:
+        """The same for messages that are already parsed."""
+        return self._collect(records, None, None, parsed=True)
+
+    def _collect(
+        self, messages: Sequence[Any], keys: Any, sources: Any, *, parsed: bool
+    ) -> tuple[Batch, list[Reject]]:
+        reading = self._reading
+        rows = Collector(reading, self._fields, len(messages))
+        anonymous = not (reading.key or reading.message_key or reading.time_column)
+        rejects, ends, schema = [], [], ""
+        for index, (message, key) in enumerate(zip(messages, keys or repeat(None), strict=False)):
+            try:
+                if not parsed:
+                    message, schema = self._parse(message)
+                plain = type(message) is dict and message and message.keys().isdisjoint(MARKS)
+                if (
+                    plain
+                    and anonymous
+                    and not schema
+                    and NESTED.isdisjoint(map(type, message.values()))
+                ):
+                    rows.add(message)
+                else:
+                    _add(rows, self._entries(message, key, schema))
+            except Unreadable as error:
+                rejects.append(Reject(index, str(error)))
+            if sources is not None:
+                ends.append(len(rows))
+        if reading.key and len(rows) and not rows.keys and not self._warned_of_keys:
+            self._warned_of_keys = True
+            log.warning("No record in a batch has a value for --key %r.", reading.key)
+        topics = (
+            None if sources is None else np.asarray(sources, np.uint8).repeat(np.diff([0, *ends]))
+        )
+        return replace(rows.batch(), sources=topics, rejected=len(rejects)), rejects
+
+    def _parse(self, value: bytes | None) -> tuple[Any, str]:
+        """What a message holds, and the name of its schema in the registry."""
+        if value is None:
+            return None, ""
+        if not 0 < len(value) <= MAX_MESSAGE_BYTES:
+            raise Unreadable(f"larger than {MAX_MESSAGE_BYTES >> 20} MiB" if value else "empty")
+        if value[0] in MSGPACK_STARTS:
+            return parse_msgpack(value), ""
+        if value[0]:
+            return parse_json(value), ""
+        if self._registry is None:
+            raise Unreadable("it begins like Avro, which needs --registry")
+        return self._registry.decode(value)
+
+    def _entries(self, message: Any, key: bytes | None, schema: str) -> list[_Entry]:
+        content = self._envelopes.opened(message, schema)
+        if content is None:
+            return [_Entry({}, self._deleted_key(key))]
+        if not isinstance(content, list):
+            return self._entries_of_one(content, key)
+        if len(content) > 1 and self._reading.message_key:
+            raise Unreadable("several records share one message key")
+        key = key if len(content) == 1 else None
+        items = map(self._envelopes.opened, content)
+        return [entry for item in items for entry in self._entries_of_one(item, key)]
+
+    def _entries_of_one(self, content: Any, key: bytes | None) -> list[_Entry]:
+        if isinstance(content, Change):
+            return self._entries_of_change(content, key)
+        if not isinstance(content, dict):
+            raise Unreadable("neither a record nor a list of records")
+        entry = self._entry(content, key)
+        if self._reading.message_key:
+            entry = entry._replace(key=self._keys.identity(key))
+        return [entry]
+
+    def _entries_of_change(self, change: Change, key: bytes | None) -> list[_Entry]:
+        column = self._reading.key
+        if change.row is None:
+            return []
+        if change.deleted:
+            return [_Entry({}, self._column_key(change.row) or self._deleted_key(key))]
+        entry = self._entry(change.row, key)
+        if entry.key is None:
+            entry = entry._replace(key=self._keys.identity(key, column))
+        if entry.key is None and change.needs_key:
+            raise Unreadable("an update has no key; name the key column with --key")
+        former = self._column_key(change.before or {})
+        return [entry] if former in (None, entry.key) else [_Entry({}, former), entry]
+
+    def _entry(self, record: dict[Any, Any], message_key: bytes | None) -> _Entry:
+        if not NESTED.isdisjoint(map(type, record.values())):
+            record = flattened(record)
+        if not record:
+            raise Unreadable("a record has no fields")
+        key_column, time_column = self._reading.key, self._reading.time_column
+        key = None if key_column is None else read_key(_field(record, key_column))
+        if key and message_key and self._keys_agree is None:
+            self._keys_agree = self._keys.identity(message_key, key_column) == key
+        time = None if time_column is None else read_time(_field(record, time_column), time_column)
+        return _Entry(record, key, time)
+
+    def _column_key(self, row: dict[Any, Any]) -> str | None:
+        column = self._reading.key
+        return None if column is None else read_key(_field(flattened(row), column))
+
+    def _deleted_key(self, key: bytes | None) -> str:
+        """Whom a delete means. A message key that is the patient must not delete an encounter."""
+        if self._keys_agree is False:
+            raise Unreadable("a delete cannot be applied, since message keys differ from --key")
+        identity = self._keys.identity(key, self._reading.key)
+        if identity is None:
+            raise Unreadable("a delete has no key")
+        return identity
+
+
+def _field(record: dict[Any, Any], name: str) -> Any:
+    if name in record:
+        return record[name]
+    return next((value for key, value in record.items() if field_name(key) == name), None)
+
+
+def _add(rows: Collector, entries: list[_Entry]) -> None:
+    if len(entries) > 1:
+        rows.admit(dict.fromkeys(chain.from_iterable(e.record for e in entries)), len(entries))
+    for record, key, time in entries:
+        row = len(rows)
+        rows.add(record)
+        if key is not None:
+            rows.keys[row] = key
+        if time is not None:
+            rows.times[row] = time
+        if not record:
+            rows.deletes.append(row)
+
+
+def from_records(records: Iterable[Mapping[str, Any]], reading: Reading) -> Batch:
+    """Read records that a program hands over. One that cannot be read is an error."""
+    listed = [dict(record) if isinstance(record, Mapping) else record for record in records]
+    batch, rejects = Decoder(reading).collect(listed)
+    if rejects:
+        raise InputError(f"Record {rejects[0].index + 1} cannot be read: {rejects[0].reason}.")
+    return batch

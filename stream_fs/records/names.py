@@ -1,0 +1,79 @@
+"""What a column's name suggests about its values.
+
+A name alone leaves a column out only if it can mean nothing but an identifier. Any other
+suggestion just tells how to read the values, and the engine judges those.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Literal
+
+from stream_fs.records.batch import MAX_FEATURES
+
+Role = Literal["identifier", "code", "date", "time"]
+
+ROW_NAME = "row_name"
+
+# The patterns match a name's words, in lower case, with one space between and no digits.
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
+_PERSON = "patient|pat|pt|subject|subj|person|participant|member|beneficiary|client|respondent"
+_PAPER = "record|account|acct|claim|chart|accession|nhs|social security|passport"
+_EVENT = "encounter|enc|visit|admission|hadm|stay|icustay|unitstay|episode|case|sample|specimen|row"
+_IDENTIFIER = re.compile(
+    rf"(.* )?({_PERSON}|{_PAPER}|{_EVENT}|visit occurrence|unique|national) ?(id|identifier|key)"
+    rf"|(.* )?(uuid|guid|ssn|({_PERSON}) ?name|(e ?mail|street|ip) address)"
+    rf"|(({_PERSON}|medical) )?({_PERSON}|{_PAPER}|phone|telephone) ?(nbr|no|num|number)"
+    rf"|(({_PERSON}) )?(mrn|csn|surname|forename|(first|last|middle|given|family|full) ?name)"
+    r"|id|identifier|u?subjid|seqn|unnamed|index level|row ?names?"
+)
+_RANK = "primary|principal|secondary|main|other|admit|admitting|admission|discharge|final|patient"
+_CODE = re.compile(
+    r"(.* )?(id|code|zip|zipcode|postcode|fips|phone|telephone|"
+    r"icd|icd cm|icd pcs|drg|msdrg|cpt|hcpcs|snomed|loinc|ndc|rxnorm|rxcui|opcs)"
+    r"|(.* )?(type|source|disposition|status|category|class|diag|dx|proc|dept|unit) cd"
+    r"|(.* )?(hospital|ward|unit|site|provider|item|concept)id"
+    r"|(admission|admit|visit|encounter|discharge|payer|insurance|blood) (type|source|location)"
+    rf"|(({_RANK}) )*(diag|diagnosis|dx|dgns|procedure|disposition|destination|race|ethnicity|"
+    r"marital status|religion|language|occupation|payer|insurer|specialty|department|ward|"
+    r"hospital|site|center|centre|clinic|region|county|country)"
+)
+_DATE = re.compile(
+    r"(.* )?(date|datetime|dttm|timestamp|dob)|date( .*)?|(birth|admit|death|chart|start|end)date"
+)
+_TIME = re.compile(r"(.* )?(\w*time|ts|dt|at|on|epoch|created|updated)( (ms|us|ns|utc))?")
+_QUANTITY = re.compile(
+    r"\b(n|num|count|counts|total|sum|mean|avg|median|min|max|per|pct|percent|rate|ratio|score|"
+    r"age|days|weeks|months|years|hours|minutes|since|to|until|from|by|in|duration|length|diff|"
+    r"size|income|cost|weight|distance|lv|rv|mm|cm(?<!icd cm))\b|^(number|no|has|is) "
+)
+"""Words that make `days_to_code` or `lv_id` a measurement, whatever the name ends in."""
+_GENE = re.compile(r"(id|csn|cpt|drg|ndc)\d", re.IGNORECASE)
+
+
+def clean_text(text: str) -> str:
+    """A name or a word spelled one way, however it was saved."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+        text = text.replace("\ufeff", "").replace("\xa0", " ")
+    return text.strip()
+
+
+@lru_cache(maxsize=MAX_FEATURES)
+def role_of(name: str) -> Role | None:
+    if _GENE.fullmatch(name):
+        return None
+    return _role_of_words(" ".join(_WORD.findall(name)).lower())
+
+
+@lru_cache(maxsize=1024)
+def _role_of_words(words: str) -> Role | None:
+    if _QUANTITY.search(words):
+        return None
+    if _IDENTIFIER.fullmatch(words):
+        return "identifier"
+    if _CODE.fullmatch(words):
+        return "code"
+    if _DATE.fullmatch(words):
+        return "date"
+    return "time" if _TIME.fullmatch(words) else None

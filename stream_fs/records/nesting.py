@@ -1,0 +1,55 @@
+"""Nested objects become dotted names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stream_fs.records.limits import MAX_NAME_LENGTH, MAX_NESTING, Unreadable
+from stream_fs.records.names import clean_text
+from stream_fs.records.values import UNAVAILABLE
+
+NESTED = frozenset((dict, list, tuple))
+TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
+
+
+def field_name(key: object) -> str:
+    name = clean_text(key.decode(errors="replace") if isinstance(key, bytes) else str(key))
+    if len(name) > MAX_NAME_LENGTH:
+        raise Unreadable(f"a field's name is longer than {MAX_NAME_LENGTH:,} characters")
+    return name
+
+
+def flattened(record: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    """A record with no object inside it, and with each list as a tuple of plain values.
+
+    A list of objects gives one list for each of their fields:
+
+    >>> flattened({"bp": {"high": 120}, "dx": [{"code": "I10"}, {"code": "E11"}]})
+    {'bp.high': 120, 'dx.code': ('I10', 'E11')}
+    """
+    if depth > MAX_NESTING:
+        raise Unreadable(TOO_DEEP)
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        name = prefix + (key if type(key) is str else field_name(key))
+        if type(value) not in NESTED:
+            flat[name] = value
+        elif type(value) is not dict:
+            lists: dict[str, list[Any]] = {}
+            _gather(value, field_name(name), depth + 1, lists)
+            flat.update({field: tuple(items) for field, items in lists.items()} or {name: ()})
+        elif UNAVAILABLE[0] not in value:
+            flat.update(flattened(value, f"{field_name(name)}.", depth + 1))
+    return flat
+
+
+def _gather(items: Any, name: str, depth: int, lists: dict[str, list[Any]]) -> None:
+    if depth > MAX_NESTING:
+        raise Unreadable(TOO_DEEP)
+    for item in items:
+        if type(item) not in NESTED:
+            lists.setdefault(name, []).append(item)
+        elif type(item) is not dict:
+            _gather(item, name, depth + 1, lists)
+        else:
+            for field, value in flattened(item, f"{name}.", depth + 1).items():
+                lists.setdefault(field, []).extend(value if type(value) is tuple else (value,))

@@ -1,0 +1,193 @@
+"""What one value means. That depends on its column's rule, and never on other records."""
+
+import ast
+import math
+import re
+from base64 import b64encode
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stream_fs.records.batch import ABSENT, TIMESTAMP, box
+from stream_fs.records.names import Role, clean_text
+from stream_fs.records.numerals import read_number
+from stream_fs.records.times import is_timestamp
+
+Meaning: TypeAlias = float | str | tuple[float | str, ...]
+"""A cell, a word, or the items of a list."""
+
+MISSING = math.nan
+ABSENT_CELL = float(box(ABSENT))
+TIMESTAMP_CELL = float(box(TIMESTAMP))
+
+# `None`, `unknown` and `-` are answers. `Na` is sodium, so only `NA` and `na` are missing.
+_MARKERS = frozenset(
+    ("", "n/a", "n.a.", "nan", "-nan", "+nan", "null", "(null)", "<null>", "\\n", "<na>", "missing")
+) | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_EXACT_MARKERS = frozenset(("NA", "na", "NaT"))
+_FILLER = re.compile(r"_+|\?+|\.+|-{3,}")
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PLACEHOLDER = b"__debezium_unavailable_value"
+UNAVAILABLE = (_PLACEHOLDER.decode(), b64encode(_PLACEHOLDER).decode())
+"""What Debezium sends for a large value that an update did not change."""
+
+_ITEM = r""" *("[^"\\]*"|'[^'\\]*'|-?(0|[1-9]\d*)(\.\d+)?) *"""
+_LIST = re.compile(rf"\[({_ITEM}(,{_ITEM})*)?\]", re.ASCII)
+_ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
+_NUMERIC_CODE = re.compile(r"\d+,\d+")
+_LEAST_TIMESTAMP: dict[Role | None, float] = {"date": 32, "time": 1e9}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a column's values are read."""
+
+    role: Role | None = None
+    missing: frozenset[str] | None = None
+    """Spellings of a missing value, folded to lower case. None for the usual ones."""
+    decimal_comma: bool = False
+    units: bool = False
+    """Whether `72 kg` is 72."""
+    outcome: bool = False
+    positive: frozenset[float | str] = frozenset()
+    label_separator: str | None = None
+
+    @property
+    def keeps_numbers(self) -> bool:
+        """Whether a number is itself, so that an array of numbers needs no reading."""
+        return self.role is None and self.missing is None and not self.positive
+
+
+USUAL = Rule()
+
+
+def read_value(value: Any, rule: Rule) -> Meaning:
+    if not isinstance(value, str):
+        value = simplified(value)
+    if isinstance(value, str):
+        meaning = _read_text(clean_text(value), rule)
+    elif isinstance(value, tuple):
+        return _read_list(value, rule)
+    elif value is None:
+        return MISSING
+    elif isinstance(value, date | time):
+        return TIMESTAMP_CELL
+    elif rule.missing is not None and spell(value) in rule.missing:
+        return MISSING
+    else:
+        meaning = spell(value) if rule.role == "code" else _read_number(value, rule)
+    if rule.positive and not isinstance(meaning, tuple) and meaning == meaning:
+        return "yes" if folded(meaning) in rule.positive else "no"
+    return meaning
+
+
+def simplified(value: Any) -> Any:
+    """The same value as None, or as an int, float, str, tuple, date or time."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]").item()
+    elif isinstance(value, np.floating):
+        value = float(str(value))
+    elif isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Decimal):
+        whole = value.is_finite() and value == value.to_integral_value()
+        value = int(value) if whole else float(value)
+    if value is None or isinstance(value, str | int | time):
+        return value
+    if isinstance(value, float | date):
+        return value if value == value else None
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, list | tuple):
+        return tuple(value)
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(value, key=str))
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return None if type(value).__name__ == "NAType" else str(value)
+
+
+def spell(value: float | str) -> str:
+    """A code or a key spelled one way: `1`, `1.0` and `"1"` agree, but `038` is not `38`."""
+    if isinstance(value, str):
+        whole = _ZERO_FRACTION.fullmatch(value) if value.endswith("0") else None
+        return whole[1] if whole else value
+    return str(int(value)) if isinstance(value, int) or value.is_integer() else repr(value)
+
+
+def folded(meaning: float | str) -> float | str:
+    return meaning.casefold() if isinstance(meaning, str) else meaning
+
+
+def is_missing(text: str, rule: Rule = USUAL) -> bool:
+    if rule.missing is not None:
+        return not text or spell(text).casefold() in rule.missing
+    return (
+        text.lower() in _MARKERS
+        or text in _EXACT_MARKERS
+        or (text[0] in "_?.-" and _FILLER.fullmatch(text) is not None)
+    )
+
+
+def _read_text(text: str, rule: Rule) -> Meaning:
+    if is_missing(text, rule):
+        return MISSING
+    if text in UNAVAILABLE:
+        return ABSENT_CELL
+    if rule.label_separator and rule.label_separator in text:
+        return _read_list(tuple(text.split(rule.label_separator)), rule)
+    if text[0] == "[" and (items := _written_list(text)) is not None:
+        return _read_list(items, rule)
+    number = _TRUTH.get(text.lower())
+    if rule.role == "code":
+        if rule.decimal_comma and _NUMERIC_CODE.fullmatch(text):
+            text = text.replace(",", ".")
+        if number is not None:
+            return spell(number)
+    # An outcome's `<30` names a class.
+    elif number is None and not (rule.outcome and text[0] in "<>≤≥"):
+        number = read_number(text, decimal_comma=rule.decimal_comma, units=rule.units)
+    if number is not None:
+        return _read_number(number, rule)
+    if is_timestamp(text, expected=rule.role in _LEAST_TIMESTAMP):
+        return TIMESTAMP_CELL
+    return spell(text)
+
+
+def _read_number(number: float, rule: Rule) -> float:
+    if rule.role in _LEAST_TIMESTAMP and abs(number) >= _LEAST_TIMESTAMP[rule.role]:
+        return TIMESTAMP_CELL
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def _written_list(text: str) -> tuple[Any, ...] | None:
+    """A list as JSON or Python writes it in a cell. `[10,20]` is an interval, as R writes it."""
+    if _LIST.fullmatch(text):
+        with suppress(SyntaxError, ValueError):
+            items = tuple(ast.literal_eval(text))
+            numbers = not any(isinstance(item, str) for item in items)
+            return None if numbers and len(items) == 2 and items[0] < items[1] else items
+    return None
+
+
+def _read_list(values: tuple[Any, ...], rule: Rule) -> Meaning:
+    """A feature's codes, or an outcome's candidate labels."""
+    each = rule if rule.outcome or rule.role == "code" else replace(rule, role="code")
+    items: dict[float | str, float | str] = {}
+    for value in values:
+        meaning = read_value(value, each)
+        if meaning is ABSENT_CELL or meaning is TIMESTAMP_CELL:
+            return meaning
+        for item in meaning if isinstance(meaning, tuple) else (meaning,):
+            if item == item:
+                items.setdefault(folded(item), item)
+    if rule.outcome and len(items) < 2:
+        return next(iter(items.values()), MISSING)
+    return tuple(items.values())
