@@ -65,11 +65,12 @@ class Reading:
         if self.window is not None and self.window <= self.window * 0:  # type: ignore[operator]
             raise SettingsError("--window must be above zero.")
 
-    def excludes(self, name: str) -> bool:
+    def excludes(self, name: str, *aliases: str) -> bool:
         """Whether `include` and `exclude` leave a column out. They never leave out an outcome."""
 
         def matches(globs: tuple[str, ...]) -> bool:
-            return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+            names = (name, *aliases)
+            return any(n == glob or fnmatchcase(n, glob) for glob in globs for n in names)
 
         unwanted = matches(self.exclude) or (bool(self.include) and not matches(self.include))
         return unwanted and name not in self.targets

@@ -1,10 +1,18 @@
 """All that a selector may ask of the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Shape(NamedTuple):
+    """For each column: its levels, those that take part in its own test, and those in order."""
+
+    arity: NDArray[np.int64]
+    tested: NDArray[np.int64]
+    ordered: NDArray[np.int64]
 
 
 class Tests(NamedTuple):
@@ -26,6 +34,12 @@ class Counts(Protocol):
     def names(self) -> Sequence[str]: ...
 
     @property
+    def index(self) -> Mapping[str, int]: ...
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
     def outcome(self) -> int: ...
 
     @property
@@ -43,6 +57,9 @@ class Counts(Protocol):
 
     def table(self, features: Sequence[int]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         """The combinations of levels that occur, one in each row, and how often each does."""
+
+    def strata(self, features: Sequence[int]) -> int:
+        """How many combinations of these features' levels have occurred."""
 
     def margins(self) -> NDArray[np.int64]:
         """Features by levels: how many records have each level, padded with zeros."""

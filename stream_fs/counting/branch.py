@@ -1,0 +1,129 @@
+"""One branch of the count tree: for each stratum of the given features, a table of counts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_fs.counting import evidence, strata
+from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, grown, slots_for, starts
+from stream_fs.counting.chance import KNOWN, LOGS
+from stream_fs.counting.counts import Shape, Tests
+from stream_fs.counting.ledger import Cursor
+from stream_fs.counting.strata import LINKS, RECORDS, STRATA, TABLES, Nodes, Path
+
+EVERY = -1
+"""In place of a feature: all of them."""
+
+
+class Address(NamedTuple):
+    """Among records whose `outcome` is known: `feature` against `target`, in strata of `given`."""
+
+    outcome: int
+    target: int
+    given: tuple[int, ...]
+    feature: int
+
+
+class Branch:
+    def __init__(self, address: Address, shape: Shape) -> None:
+        outcome, target, given, feature = address
+        columns = np.arange(len(shape.arity)) if feature == EVERY else np.array([feature])
+        arity, classes = shape.arity[columns], int(shape.tested[target])
+        tested = np.where(columns == target, 0, shape.tested[columns])
+        offsets = starts(arity)
+        longest_list = 0  # One feature's tables are small, and may be counted from patterns.
+        if given and feature == EVERY:
+            longest_list = min(max(2 * classes * offsets[-1] // len(columns), 16), 64)
+        radixes = shape.arity[list(given)]
+        self.path = Path(
+            np.array([outcome, shape.tested[outcome], target, classes, longest_list]),
+            np.array(given, np.int64),
+            np.cumprod(np.concatenate([[1], radixes | 1]))[:-1],
+            columns,
+            offsets,
+            tested,
+            np.flatnonzero((tested > 0) & (tested < arity)),
+            evidence.layout(tested, classes),
+        )
+        self.nodes = Nodes(
+            np.zeros(4, np.int64),
+            slots_for(0),
+            np.zeros(0, np.int64),
+            np.zeros((0, 4), np.int32),
+            np.zeros((1, classes, offsets[-1]), np.int32),
+            np.zeros((1, classes), np.int32),
+            np.zeros((1, 2), np.int32),
+            np.zeros(len(columns)),
+        )
+        self.cursor = Cursor()
+        self._most_strata = math.prod(radixes.tolist())
+        self._ordered = shape.ordered[columns], int(shape.ordered[target])
+        self._sums: Floats | None = None
+        self._tests: Tests | None = None
+
+    @property
+    def records(self) -> int:
+        return int(self.nodes.used[RECORDS])
+
+    @property
+    def nbytes(self) -> int:
+        count, tables, links, _ = self.nodes.used.tolist()
+        table_bytes = (tables + 1) * (self.nodes.tables[0].nbytes + self.nodes.examples[0].nbytes)
+        return 4096 + 40 * count + table_bytes + 8 * links + 8 * int(self.path.at[-1])
+
+    def add(self, levels: Levels, rows: Ints, weights: Ints) -> None:
+        """Count these rows, or take them out again, and keep the tests' sums current."""
+        count = int(self.nodes.used[STRATA])
+        self.reserve_strata(min(count + len(rows), self._most_strata))
+        found, touched, tables, links = strata.locate(levels, rows, self.path, self.nodes)
+        if tables or links:
+            self._reserve(tables, links)
+        if 2 * len(touched) > count:
+            self._sums = None
+        self._add_terms(levels, touched, -1.0)
+        strata.count(levels, rows, weights, found, touched, self.path, self.nodes)
+        self._add_terms(levels, touched, 1.0)
+        self._tests = None
+
+    def tests(self, levels: Levels) -> Tests:
+        if self._tests is None:
+            path, (ordered, ordered_classes) = self.path, self._ordered
+            if self._sums is None:
+                self._sums = np.zeros(path.at[-1])
+                self._add_terms(levels, np.arange(self.nodes.used[STRATA], dtype=np.int32), 1.0)
+            g2, df, log_p = evidence.conclude(
+                self._sums,
+                path.at,
+                path.tested,
+                ordered,
+                self.nodes.tables.shape[1],
+                ordered_classes,
+            )
+            self._tests = Tests(g2, df, log_p, self.records - self.nodes.untested)
+        return self._tests
+
+    def patterns(self) -> tuple[Ints, Ints]:
+        return strata.patterns(self.path, self.nodes)
+
+    def reserve_strata(self, count: int) -> None:
+        nodes = self.nodes
+        if count > len(nodes.keys):
+            keys = grown(nodes.keys, count)
+            slots = slots_for(len(keys))
+            strata.rehash(slots, keys, nodes.used[STRATA])
+            self.nodes = nodes._replace(slots=slots, keys=keys, strata=grown(nodes.strata, count))
+
+    def _reserve(self, tables: int, links: int) -> None:
+        nodes = self.nodes
+        tables, links = tables + nodes.used[TABLES] + 1, links + nodes.used[LINKS] + 1
+        if tables > len(nodes.tables) or links > len(nodes.links):
+            self.nodes = nodes._replace(
+                tables=grown(nodes.tables, tables),
+                examples=grown(nodes.examples, tables),
+                links=grown(nodes.links, links),
+            )
+
+    def _add_terms(self, levels: Levels, which: Int32s, sign: float) -> None:
+        if self._sums is not None:
+            strata.add_terms(levels, which, sign, self.path, self.nodes, self._sums, LOGS, KNOWN)

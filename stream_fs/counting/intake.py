@@ -1,0 +1,240 @@
+"""How a batch becomes rows of the ledger, and how the ledger is kept small."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_fs.counting import keys, rules
+from stream_fs.counting.arrays import Bools, Ints, Symbols
+from stream_fs.counting.columns import Columns
+from stream_fs.counting.dictionary import ABSENT, LEADING, MISSING, Dictionary
+from stream_fs.counting.ledger import BARE, COUNTED, Cursor, Ledger
+from stream_fs.counting.lists import Lists
+from stream_fs.counting.window import Window
+from stream_fs.counting.words import COMMON, Words
+from stream_fs.jit import kernel
+from stream_fs.records import batch as cell
+from stream_fs.records.batch import Batch, just_below, payloads
+from stream_fs.settings import Reading
+
+_BLOCK = 1 << 15
+"""Rows encoded at once. Half of a column's symbols, so that a block cannot run out of them."""
+_SURE_SERIALS = 2000
+"""So many distinct numbers that look handed out are proof of an identifier."""
+_MOST_CODES = 250
+_CODE_SHARE = 0.001
+
+
+class Intake:
+    def __init__(self, reading: Reading, secret: bytes | None = None) -> None:
+        self.reading = reading
+        self.words, self.ledger, self.dictionary = Words(secret), Ledger(), Dictionary()
+        self.columns = Columns(reading, self.ledger, self.dictionary)
+        self.lists = Lists(self.ledger, self.dictionary)
+        self.window = None if reading.window is None else Window(self.ledger, reading.window)
+        self.fates: Counter[str] = Counter()
+        """The fields of `Totals` that count records no longer held."""
+        self.counted = 0
+        """How many rows are in the dictionary's counts."""
+        self.tidyings = 0
+        """How often rows or symbols have moved."""
+        self._keys = keys.Keys(self.ledger)
+        self._counted = Cursor()
+        self._tidy_size: Ints = np.zeros(0, np.int64)
+
+    def add(self, batch: Batch) -> None:
+        self.fates["rejected"] += batch.rejected
+        columns = self.columns.of(batch)
+        if len(batch) == 0:
+            return
+        words = self.words.values(batch.words)
+        cells = self._cut(batch)
+        self.ledger.reserve(len(batch))
+        for first in range(0, len(batch), _BLOCK):
+            if self.dictionary.size.max(initial=0) >= _BLOCK and self._running_out():
+                self.tidy()
+                columns = self.columns.of(batch)
+            self._add_rows(batch, cells, slice(first, first + _BLOCK), columns, words)
+            self.count()
+        if self.words.crowded:
+            self._forget_words()
+
+    def count(self) -> None:
+        """Bring the dictionary's counts up to date."""
+        for rows, weights in self.ledger.changes(self._counted):
+            self._count(rows, weights, self.dictionary.counts)
+            self.counted += int(weights.sum())
+        self._counted = self.ledger.cursor
+
+    def add_codes(self) -> None:
+        """Give each code that has become common a presence column."""
+        dictionary, lists, first = self.dictionary, self.lists, len(self.columns.names)
+        least = max(COMMON, _CODE_SHARE * self.ledger.held)
+        for column in lists.columns:
+            if self.columns.flags[column] & (rules.IS_OUTCOME | rules.IS_OUT):
+                continue
+            had = {value for owner, value in lists.presence.values() if owner == column}
+            place = dictionary.column(column)
+            values, counts = dictionary.values[place], dictionary.counts[place]
+            common = zip(*(a[counts >= least].tolist() for a in (counts, values)), strict=True)
+            texts = self.words.texts
+            new = sorted((-n, texts[v], v) for n, v in common if v in texts and v not in had)
+            for _, text, value in new[: _MOST_CODES - len(had)]:
+                lists.presence[self.columns.add_code(column, text)] = (column, value)
+        if len(self.columns.names) > first:
+            self.columns.make_room()
+            lists.mark(np.arange(self.ledger.rows), first)
+            dictionary.counts[dictionary.start[first:-1] + LEADING] = 0
+            for rows, weights in self.ledger.changes(Cursor(0, self.ledger.dead_rows)):
+                dictionary.count(self.ledger.symbols, rows, weights, dictionary.counts, first)
+
+    def tidy(self) -> None:
+        """Drop dead rows, the values that only they held, and the values of identifiers."""
+        ledger, dictionary, flags = self.ledger, self.dictionary, self.columns.flags
+        self._find_serials()
+        held, bare, old_start = dictionary.counts.copy(), ledger.where(BARE), dictionary.start
+        self._count(bare, np.ones_like(bare), held)
+        symbols = dictionary.tidy(held, flags & rules.IS_CATEGORY > 0, flags & rules.IS_OUT > 0)
+        self._tidy_size = dictionary.size.copy()
+        if symbols is None and not ledger.dead_rows:
+            return
+        if ledger.dead_rows:
+            ledger.drop_dead()
+            self._keys.forget()
+        self.lists.repack(old_start, symbols)
+        if symbols is not None:
+            _rename(ledger.symbols, ledger.rows, old_start[:-1], symbols)
+        self._counted = ledger.cursor
+        self.tidyings += 1
+
+    def _count(self, rows: Ints, weights: Ints, counts: Ints) -> None:
+        self.dictionary.count(self.ledger.symbols, rows, weights, counts)
+        self.lists.count(rows, weights, counts)
+
+    def _cut(self, batch: Batch) -> NDArray[Any]:
+        """The cells in a type that the kernel takes. A number with set cuts becomes its bin."""
+        cells, cuts = batch.cells, self.columns.cuts
+        if cuts or cells.dtype not in (np.float64, np.int64, np.uint8):
+            cells = cells.astype(np.float64)
+        elif not cells.flags.forc:
+            cells = cells.copy(order="K")
+        for name in cuts.keys() & batch.names if cuts else ():
+            numbers, starts = cells[:, batch.names.index(name)], np.array(cuts[name])
+            known, floors = ~np.isnan(numbers), np.insert(starts, 0, just_below(starts[0]))
+            bins = np.searchsorted(np.float32(starts), np.float32(numbers[known]), side="right")
+            numbers[known] = floors[bins]
+        return cells
+
+    def _add_rows(
+        self, batch: Batch, cells: NDArray[Any], part: slice, columns: Ints, words: Ints
+    ) -> None:
+        ledger, dictionary, cells = self.ledger, self.dictionary, cells[part]
+        first, keyed = ledger.rows, batch.keys is not None
+        taken = np.arange(len(cells))
+        if not (labelled := self._labelled(batch, cells, part)).all():
+            taken, cells = taken[labelled], cells[labelled]
+            self.fates["unlabelled"] += len(labelled) - len(cells)
+            if len(cells) == 0:
+                return
+        end, begun = first + len(cells), dictionary.begun
+        symbols = ledger.symbols[first:end]
+        if keyed or len(columns) < len(begun):
+            symbols[:, : len(begun)] = ABSENT if keyed else np.where(begun, MISSING, LEADING)
+        dictionary.encode(cells, columns, words, symbols, keyed)
+        ledger.state[first:end] = COUNTED
+        if batch.items is not None:
+            self._add_items(batch.items, part.start + taken, columns, words)
+
+        dying, previous, deletes = taken[:0], np.full(len(cells), -1), np.zeros(len(cells), bool)
+        if keyed:
+            previous, deletes, dying = self._link(batch, part, taken, begun)
+        ledger.rows = end
+        if self.lists.presence:
+            self.lists.mark(np.arange(first, end))
+        if len(dying):
+            ledger.kill(dying)
+        if self.window is not None:
+            times = None if batch.times is None else batch.times[part][taken]
+            self.window.stamp(first, previous, deletes, times)
+            expired = self.window.expired()
+            ledger.kill(expired)
+            self.fates["expired"] += len(expired)
+
+    def _labelled(self, batch: Batch, cells: NDArray[Any], part: slice) -> Bools:
+        """Which records have an outcome, or a key by which one could follow."""
+        kept = np.full(len(cells), not self.reading.targets)
+        for place in self.columns.outcomes_in_batch:
+            outcomes = cells[:, place]
+            kept |= outcomes == outcomes
+            if cells.dtype == np.float64 and not kept.all():
+                kept |= payloads(outcomes) >= cell.LISTED
+        if batch.keys is not None and not kept.all():
+            kept |= np.array([key is not None for key in batch.keys[part]])
+        return kept
+
+    def _add_items(self, items: cell.Items, taken: Ints, columns: Ints, words: Ints) -> None:
+        mine = np.isin(items.rows, taken) & (columns[items.columns] >= 0)
+        cells = items.cells[mine]
+        values, boxed = cells.view(np.int64), payloads(cells)
+        values[boxed > 0] = words[boxed[boxed > 0] - cell.FIRST_WORD]
+        rows = self.ledger.rows + np.searchsorted(taken, items.rows[mine])
+        self.lists.add(rows, columns[items.columns[mine]], values)
+
+    def _link(
+        self, batch: Batch, part: slice, taken: Ints, begun: Bools
+    ) -> tuple[Ints, Bools, Ints]:
+        """Apply updates and deletes to the rows that are about to join the ledger."""
+        assert batch.keys is not None
+        ledger, columns, first = self.ledger, self.columns, self.ledger.rows
+        deletes, sources = np.zeros(len(taken), bool), np.ones(len(taken), np.uint8)
+        if batch.deletes is not None:
+            deletes = batch.deletes[part][taken]
+        if batch.sources is not None:
+            sources <<= batch.sources[part][taken]
+        previous, dying = self._keys.link(
+            self.words.keys(batch.keys[part])[taken], deletes, sources
+        )
+        list_of = np.full(len(begun), -1)
+        list_of[self.lists.columns] = np.arange(len(self.lists.columns))
+        features = columns.flags & rules.IS_OUTCOME == 0
+        if batch.sources is None and not features.any():
+            features = ~features
+        arrays = (ledger.symbols, self.lists.places, ledger.state, ledger.arrays["sources"])
+        keys.merge(
+            *arrays, first, previous, sources, deletes, columns.owners, features, begun, list_of
+        )
+        ended = ledger.arrays["sources"][first : first + len(taken)] == 0
+        self.fates["deleted"] += int(np.count_nonzero(ended & (previous >= 0)))
+        self.fates["replaced"] += int(np.count_nonzero(~ended & (previous >= 0)))
+        return previous, deletes, dying
+
+    def _running_out(self) -> bool:
+        """Whether a column is short of symbols, and was not just as short after the last tidying."""
+        size = self.dictionary.size
+        before = np.pad(self._tidy_size, (0, len(size) - len(self._tidy_size)))
+        return bool(((size >= _BLOCK) & (before < _BLOCK // 2)).any())
+
+    def _find_serials(self) -> None:
+        dictionary = self.dictionary
+        large = np.flatnonzero((dictionary.size > _SURE_SERIALS) & (dictionary.dropped == 0))
+        kinds = rules.derive(dictionary.summary, self.columns.flags, large)["kind"]
+        for column in large[kinds == rules.IDENTIFIER]:
+            numbers = ~np.isnan(dictionary.values[dictionary.column(column)].view(np.float64))
+            if numbers.sum() > _SURE_SERIALS:
+                self.columns.leave_out(column, "identifier")
+
+    def _forget_words(self) -> None:
+        dictionary = self.dictionary
+        worth = dictionary.counts >= COMMON
+        for outcome in self.columns.outcomes:
+            worth[dictionary.column(outcome)] = True
+        self.words.keep_only(dictionary.values[worth].tolist())
+
+
+@kernel
+def _rename(symbols: Symbols, rows: int, start: Ints, new: Symbols) -> None:
+    for row in range(rows):
+        for column in range(len(start)):
+            symbols[row, column] = new[start[column] + symbols[row, column]]

@@ -1,0 +1,222 @@
+"""The kernels of a branch: finding each row's stratum, counting it, and reading strata back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, find
+from stream_fs.counting.evidence import MOST_LEVELS, add_stratum
+from stream_fs.jit import inlined, kernel
+
+OUTCOME, CLASSES_OF_OUTCOME, TARGET, CLASSES, LONGEST_LIST = range(5)
+"""The entries of `Path.about`."""
+STRATA, TABLES, LINKS, RECORDS = range(4)
+"""The entries of `Nodes.used`."""
+SIZE, TABLE, HEAD, ARRIVING = range(4)
+"""The columns of `Nodes.strata`. Tables and links are numbered from 1, and 0 is none."""
+
+
+class Path(NamedTuple):
+    """What a branch counts."""
+
+    about: Ints
+    given: Ints
+    radixes: Ints
+    columns: Ints
+    offsets: Ints
+    """Where each column's levels begin in a table."""
+    tested: Ints
+    late: Ints
+    """The columns that have a level outside their own test."""
+    at: Ints
+    """Where each column's sums begin."""
+
+
+class Nodes(NamedTuple):
+    """A branch's count nodes: one for each combination of the given features that occurs."""
+
+    used: Ints
+    slots: Int32s
+    keys: Ints
+    strata: Int32s
+    tables: Int32s
+    """Tables by classes by levels."""
+    examples: Int32s
+    """Tables by classes: any row that was counted there."""
+    links: Int32s
+    """The lists of rows: a row, and the next link."""
+    untested: Floats
+    """For each column, the records that stay out of its test."""
+
+
+@kernel
+def locate(levels: Levels, rows: Ints, path: Path, nodes: Nodes) -> tuple[Int32s, Int32s, int, int]:
+    """Each row's stratum or -1, the strata touched, and the tables and links that they may need."""
+    about, given, radixes = path.about, path.given, path.radixes
+    slots, keys, strata = nodes.slots, nodes.keys, nodes.strata
+    outcome, target = np.uint64(about[OUTCOME]), np.uint64(about[TARGET])
+    outcomes, classes, count = about[CLASSES_OF_OUTCOME], about[CLASSES], nodes.used[STRATA]
+    found, touched, touches = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
+    for i in range(len(rows)):
+        row, stratum = np.uint64(rows[i]), -1
+        if levels[row, outcome] < outcomes and levels[row, target] < classes:
+            key = 0
+            for k in range(len(given)):
+                key += levels[row, np.uint64(given[k])] * radixes[k]
+            slot = find(slots, keys, key)
+            if slots[slot] == 0:
+                keys[count], count = key, count + 1
+                slots[slot] = count
+            stratum = slots[slot] - 1
+            touched[touches] = stratum
+            touches += strata[np.uint64(stratum), ARRIVING] == 0
+            strata[np.uint64(stratum), ARRIVING] += 1
+        found[i] = stratum
+    nodes.used[STRATA] = count
+    tables = links = 0
+    for stratum in touched[:touches]:
+        if strata[stratum, TABLE] == 0:
+            if _outgrows_list(strata, stratum, about):
+                tables += 1
+            else:
+                links += strata[stratum, ARRIVING]
+    return found, touched[:touches], tables, links
+
+
+@inlined
+def _outgrows_list(strata: Int32s, stratum: int, about: Ints) -> bool:
+    return strata[stratum, SIZE] + strata[stratum, ARRIVING] > about[LONGEST_LIST]
+
+
+@inlined
+def _count_row(
+    levels: Levels, row: int, weight: int, columns: Ints, offsets: Ints, counts: Int32s, first: int
+) -> None:
+    for k in range(len(columns)):
+        level = levels[np.uint64(row), np.uint64(columns[k])]
+        counts[np.uint64(first + offsets[k] + level)] += weight
+
+
+@kernel
+def count(
+    levels: Levels,
+    rows: Ints,
+    weights: Ints,
+    found: Int32s,
+    touched: Int32s,
+    path: Path,
+    nodes: Nodes,
+) -> None:
+    """Add located rows to their strata. A list that grows too long becomes a table."""
+    about, columns, offsets = path.about, path.columns, path.offsets
+    used, strata, examples, links = nodes.used, nodes.strata, nodes.examples, nodes.links
+    counts, width = nodes.tables.reshape(-1), offsets[-1]
+    target, classes = about[TARGET], about[CLASSES]
+    for stratum in touched:
+        if strata[stratum, TABLE] == 0 and _outgrows_list(strata, stratum, about):
+            used[TABLES] += 1
+            table, link = used[TABLES], strata[stratum, HEAD]
+            strata[stratum, TABLE], strata[stratum, HEAD] = table, 0
+            while link:
+                row, link = links[link, 0], links[link, 1]
+                y = levels[row, target]
+                examples[table, y] = row
+                _count_row(levels, row, 1, columns, offsets, counts, (table * classes + y) * width)
+        strata[stratum, ARRIVING] = 0
+    records, late, tested, untested = 0, path.late, path.tested, nodes.untested
+    for i in range(len(rows)):
+        if found[i] < 0:
+            continue
+        stratum, row, weight = np.uint64(found[i]), rows[i], weights[i]
+        records += weight
+        for k in late:
+            untested[k] += weight * (levels[row, columns[k]] == tested[k])
+        strata[stratum, SIZE] += weight
+        table = strata[stratum, TABLE]
+        if table:
+            y = levels[np.uint64(row), np.uint64(target)]
+            examples[np.uint64(table), y] = row
+            _count_row(levels, row, weight, columns, offsets, counts, (table * classes + y) * width)
+        elif weight > 0:
+            used[LINKS] += 1
+            links[used[LINKS], 0], links[used[LINKS], 1] = row, strata[stratum, HEAD]
+            strata[stratum, HEAD] = used[LINKS]
+        else:  # The list's first row takes the place of the one that leaves.
+            head = link = strata[stratum, HEAD]
+            while links[link, 0] != row:
+                link = links[link, 1]
+            links[link, 0], strata[stratum, HEAD] = links[head, 0], links[head, 1]
+    used[RECORDS] += records
+
+
+@kernel
+def add_terms(
+    levels: Levels,
+    which: Int32s,
+    sign: float,
+    path: Path,
+    nodes: Nodes,
+    sums: Floats,
+    logs: Floats,
+    known: Floats,
+) -> None:
+    """Add these strata's terms to `sums`, or take them away."""
+    columns, offsets, tested, at = path.columns, path.offsets, path.tested, path.at
+    strata, tables, links = nodes.strata, nodes.tables, nodes.links
+    target, classes, width = path.about[TARGET], path.about[CLASSES], offsets[-1]
+    spare, totals = tables.reshape(-1), np.empty(classes, np.int64)
+    work, centring = np.empty((4, MOST_LEVELS + 1), np.int64), np.empty(MOST_LEVELS + 1)
+    for stratum in which:
+        table, link, mixed = strata[stratum, TABLE], strata[stratum, HEAD], True
+        for y in range(classes):
+            totals[y] = _in_class(tables, table, y, offsets[1]) if table else 0
+        while link:
+            totals[levels[links[link, 0], target]] += 1
+            link = links[link, 1]
+        for y in range(classes):
+            mixed &= totals[y] < strata[stratum, SIZE]
+        if not mixed:
+            continue
+        if table == 0:  # A list is counted into the spare table.
+            for k in range(classes * width):
+                spare[k] = 0
+            link = strata[stratum, HEAD]
+            while link:
+                row, link = links[link, 0], links[link, 1]
+                _count_row(levels, row, 1, columns, offsets, spare, levels[row, target] * width)
+        add_stratum(
+            tables[table], totals, offsets, tested, sign, at, sums, logs, known, work, centring
+        )
+
+
+@inlined
+def _in_class(tables: Int32s, table: int, y: int, levels_of_first: int) -> int:
+    total = 0
+    for level in range(levels_of_first):
+        total += tables[table, y, level]
+    return total
+
+
+@kernel
+def patterns(path: Path, nodes: Nodes) -> tuple[Ints, Ints]:
+    """Rows and weights that have the same counts as the branch, on its given features and target."""
+    strata, links, classes = nodes.strata, nodes.links, path.about[CLASSES]
+    tables, examples, levels_of_first = nodes.tables, nodes.examples, path.offsets[1]
+    most = nodes.used[TABLES] * classes + nodes.used[LINKS] + 1
+    rows, weights, size = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    for stratum in range(nodes.used[STRATA]):
+        table, link = strata[stratum, TABLE], strata[stratum, HEAD]
+        for y in range(classes if table else 0):
+            rows[size] = examples[table, y]
+            weights[size] = _in_class(tables, table, y, levels_of_first)
+            size += weights[size] > 0
+        while link:
+            rows[size], weights[size], link = links[link, 0], 1, links[link, 1]
+            size += 1
+    return rows[:size], weights[:size]
+
+
+@kernel
+def rehash(slots: Int32s, keys: Ints, count: int) -> None:
+    for stratum in range(count):
+        slots[find(slots, keys, keys[stratum])] = stratum + 1

@@ -1,0 +1,52 @@
+"""Words and keys as keyed hashes, so that their text need not be kept."""
+
+import os
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import numpy as np
+
+from stream_fs.counting.arrays import Ints
+from stream_fs.records.batch import BOX, FIRST_WORD, PAYLOAD
+
+COMMON = 11
+"""So many records must share a value before it is named anywhere."""
+PROSE = 1
+"""The bit that marks the hash of four words or more."""
+_REMEMBERED = 200_000
+
+
+class Words:
+    def __init__(self, secret: bytes | None = None) -> None:
+        self.secret = secret or os.urandom(32)
+        self.texts: dict[int, str] = {}
+        """Recent words by value, as first spelled. In memory only."""
+        self._values: dict[str, int] = {}
+
+    def values(self, words: Sequence[str]) -> Ints:
+        """Each word's value: its hash, boxed in the bits of a NaN so that it is no number's."""
+        known = self._values
+        return np.array([known.get(word) or self._learn(word) for word in words], np.int64)
+
+    def keys(self, keys: Sequence[str | None]) -> Ints:
+        """Each key's hash, or 0 for none."""
+        digests = [bytes(8) if key is None else self._digest(key) for key in keys]
+        return np.frombuffer(b"".join(digests), "<i8")
+
+    @property
+    def crowded(self) -> bool:
+        return len(self._values) > _REMEMBERED
+
+    def keep_only(self, values: Iterable[int]) -> None:
+        self.texts = {value: self.texts[value] for value in values if value in self.texts}
+        self._values = {}
+
+    def _learn(self, word: str) -> int:
+        digest = int.from_bytes(self._digest(word.casefold()), "little")
+        value = BOX | FIRST_WORD | (digest & PAYLOAD & ~PROSE) | (word.count(" ") >= 3) * PROSE
+        self._values[word] = value
+        self.texts.setdefault(value, word)
+        return value
+
+    def _digest(self, text: str) -> bytes:
+        return blake2b(text.encode(errors="surrogatepass"), key=self.secret, digest_size=8).digest()

@@ -1,0 +1,157 @@
+"""One batch in, changes out. Files, Kafka and scikit-learn all come through here. No I/O."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stream_fs.counting import labels, sample, saving
+from stream_fs.counting.counts import Counts
+from stream_fs.counting.tally import Tally
+from stream_fs.errors import InputError
+from stream_fs.records.batch import Batch
+from stream_fs.results import ColumnReading, Event, Reason, Totals
+from stream_fs.selectors.g2 import Climber
+from stream_fs.selectors.reasons import Explainer
+from stream_fs.selectors.tracker import Tracker
+from stream_fs.settings import Reading, Search
+
+
+class Unsaved(NamedTuple):
+    replace: bool
+    """Whether the chunks take the place of all earlier ones."""
+    chunks: Iterator[bytes]
+    """To be read once, before the engine is used again."""
+    head: bytes
+
+
+class Engine:
+    def __init__(
+        self,
+        reading: Reading,
+        search: Search = Search(),  # noqa: B008
+        name: str = "records",
+        tally: Tally | None = None,
+    ) -> None:
+        self.reading, self.search, self.name = reading, search, name
+        self.tally = tally or Tally(reading)
+        self.ledger, self.tree = self.tally.ledger, self.tally.tree
+        self._saver = saving.Saver(self.tally)
+        self._arrived = 0
+        self._trackers = {
+            target: Tracker(Event(name, target, search.selector, 0, "", 0, "ok", (), (), ()))
+            for target in reading.targets
+        }
+
+    def add(self, batch: Batch) -> None:
+        self.tally.intake.add(batch)
+        self._arrived += len(batch)
+
+    def select(self) -> list[Event]:
+        """Take one look at all the records, as if nothing had been published."""
+        self.tally.revise()
+        return [
+            tracker.select(self._counts(target), self.search, self._arrived)
+            for target, tracker in self._trackers.items()
+        ]
+
+    def process(self, batch: Batch) -> list[Event]:
+        """Count a batch and reselect. Returns an event for each set or status that changed."""
+        self.add(batch)
+        changes = (
+            tracker.follow(self._counts(target), self.search, self._arrived)
+            for target, tracker in self._trackers.items()
+        )
+        return [event for event in changes if event is not None]
+
+    def continue_from(self, event: Event) -> None:
+        """Take `event` as the last revision that was published."""
+        self._trackers[event.target].continue_from(event)
+
+    @property
+    def events(self) -> dict[str, Event]:
+        """Each outcome's last revision, with the records and the evidence as they are now."""
+        return {
+            target: tracker.current(self._counts(target), self.search)
+            for target, tracker in self._trackers.items()
+            if tracker.event.revision
+        }
+
+    @property
+    def totals(self) -> Totals:
+        return self.tally.totals()
+
+    @property
+    def fields(self) -> list[str]:
+        """Every field that has been seen."""
+        return list(self.tally.columns.index | self.tally.columns.left_out)
+
+    def columns(self) -> list[ColumnReading]:
+        return labels.readings(self.tally)
+
+    def labels(self, feature: int) -> tuple[str, ...]:
+        """A label for each level, safe to show."""
+        return labels.labels(self.tally, feature)
+
+    def counts(self, target: str) -> Counts:
+        return self.tally.counts(self._outcome(target))
+
+    def sample(self, target: str, most: int | None = None) -> sample.Sample:
+        return sample.draw(self.tally, self._outcome(target), most)
+
+    def explain(self, target: str) -> list[Reason]:
+        """The selected features, strongest first, then the other candidates, then the rest."""
+        counts, tracker = self.counts(target), self._trackers[target]
+        missing = self.tally.codebook.rules["missing"].astype(np.int64)
+        climber = Climber.of(counts, self.search)
+        reasons = Explainer(climber, tracker.held(counts), tracker.suspects, missing).reasons()
+        told = {target, *(reason.name for reason in reasons)}
+        others = (column for column in self.columns() if column.name not in told)
+        return reasons + [
+            Reason(other.name, "left_out", left_out_as=other.kind) for other in others
+        ]
+
+    def compact(self) -> None:
+        """Forget deleted, replaced and expired records now."""
+        self.tally.revise()
+
+    def unsaved(self) -> Unsaved:
+        """What has changed since the last call. It must be stored whole or not at all."""
+        replace, chunks, head = self._saver.changes()
+        trackers = {target: tracker.to_dict() for target, tracker in self._trackers.items()}
+        head = {**head, "arrived": self._arrived, "trackers": trackers}
+        return Unsaved(replace, chunks, saving.pack(head))
+
+    def branches(self) -> bytes:
+        """The count tree, as of the last `unsaved`. It is a cache: an old one or none will do."""
+        return saving.pack_branches(self.tally)
+
+    @classmethod
+    def restore(
+        cls,
+        reading: Reading,
+        search: Search,
+        name: str,
+        head: bytes,
+        chunks: Iterable[bytes],
+        branches: bytes | None = None,
+    ) -> Self:
+        stored = saving.unpack(head)
+        saver = saving.Saver.restore(reading, stored, chunks)
+        engine = cls(reading, search, name, saver.tally)
+        engine._saver, engine._arrived = saver, stored["arrived"]
+        engine._trackers = {t: Tracker.from_dict(data) for t, data in stored["trackers"].items()}
+        if branches:
+            saving.restore_branches(engine.tally, branches)
+        return engine
+
+    def _counts(self, target: str) -> Counts | None:
+        """None until a record has the outcome."""
+        outcome = self.tally.columns.index.get(target)
+        counts = None if outcome is None else self.tally.counts(outcome)
+        return counts if counts and counts.shape.tested[counts.outcome] else None
+
+    def _outcome(self, target: str) -> int:
+        if (counts := self._counts(target)) is None:
+            raise InputError(f"No record has a value for the outcome {target!r}.")
+        return counts.outcome

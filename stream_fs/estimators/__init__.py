@@ -1,0 +1,1 @@
+"""The selectors as scikit-learn estimators."""

@@ -1,0 +1,97 @@
+"""What the three estimators share: X and y go through the engine, and names come back."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from stream_fs.engine import Engine
+from stream_fs.errors import InputError
+from stream_fs.records.batch import Batch
+from stream_fs.records.frames import from_frame
+from stream_fs.records.names import clean_text
+from stream_fs.settings import Reading
+
+TARGET = "(outcome)"
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """A subclass stores its parameters and supplies `_select`."""
+
+    categorical: bool
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Select from X, an array or a pandas or polars frame. y pairs with it by position."""
+        engine = self._engine()
+        engine.add(self._read(X, y, engine.reading, reset=True))
+        self._keep(self._select(engine, TARGET))
+        return self
+
+    def _select(self, engine: Engine, target: str) -> Sequence[str]:
+        raise NotImplementedError
+
+    def _engine(self) -> Engine:
+        return Engine(Reading(targets=(TARGET,), categorical=self.categorical))
+
+    def _read(self, X: Any, y: Any, reading: Reading, *, reset: bool) -> Batch:
+        """Frames may gain and lose columns from one call to the next. Arrays may not."""
+        who = type(self).__name__
+        if y is None:
+            raise InputError(f"{who} requires y to be passed, but the target y is None.")
+        batch = from_frame(X, reading, outcome=(TARGET, y))
+        records, width = X.shape if hasattr(X, "shape") else np.shape(np.asarray(X, object))
+        if width == 0 or (reset and records == 0):
+            lack = "feature(s)" if records else "sample(s)"
+            raise InputError(
+                f"Found 0 {lack} (shape={records, width}) while a minimum of 1 is required."
+            )
+        names = list(getattr(X, "columns", ()))
+        named = bool(names) and all(isinstance(name, str) for name in names)
+        if reset:
+            self.n_features_in_ = width
+            vars(self).pop("feature_names_in_", None)
+        elif named != hasattr(self, "feature_names_in_"):
+            raise InputError("Give X with column names in every call, or in none.")
+        if named:
+            seen = dict.fromkeys([*getattr(self, "feature_names_in_", ()), *names])
+            self.feature_names_in_, self.n_features_in_ = np.array(list(seen), object), len(seen)
+        elif width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {who} is expecting {self.n_features_in_} features as input."
+            )
+        return batch
+
+    def _keep(self, names: Sequence[str]) -> None:
+        self.selected_ = tuple(names)
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        """A list's code (`dx=I21`) or a nested field (`lab.na`) selects the column it came from."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        places = _places(self.n_features_in_ if names is None else tuple(names))
+        mask = np.zeros(self.n_features_in_, bool)
+        for name in self.selected_:
+            heads = (name[:end] for end in range(len(name), 0, -1) if name[end : end + 1] in "=.")
+            mask[next(places[head] for head in heads if head in places)] = True
+        return mask
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+@lru_cache(maxsize=8)
+def _places(names: tuple[str, ...] | int) -> dict[str, int]:
+    if isinstance(names, int):
+        return {f"x{place}": place for place in range(names)}
+    return {clean_text(name): place for place, name in enumerate(names)}
