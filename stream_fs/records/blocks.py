@@ -8,9 +8,9 @@ import polars as pl
 
 from stream_fs.records.batch import Batch
 from stream_fs.records.builder import Builder
-from stream_fs.records.columnar import own_categories, read_frame
 from stream_fs.records.layout import TOTALS, Layout
 from stream_fs.records.numerals import PLAIN
+from stream_fs.records.polars_frames import own_categories, read_frame
 from stream_fs.records.values import Rule, is_missing
 
 _QUOTE, _LINE_END = b'"\n'
@@ -23,7 +23,7 @@ class Blocks:
 
     def __init__(self, layout: Layout, rules: Sequence[Rule | str], separator: str) -> None:
         self._layout, self._rules, self._separator = layout, rules, separator
-        self._nulls: set[str] = set()
+        self._nulls = {""}
         self._guesses = self._guess()
 
     def read(self, block: bytes) -> Batch | None:
@@ -69,7 +69,7 @@ class Blocks:
                         f"column_{column}": fresh[kind] if isinstance(kind, Rule) else kind
                         for column, kind in enumerate(guess)
                     },
-                    null_values=sorted(self._nulls) or None,
+                    null_values=sorted(self._nulls),
                     truncate_ragged_lines=False,
                 )
             except pl.exceptions.PolarsError:

@@ -15,6 +15,9 @@ from stream_fs.records.values import ABSENT_CELL, MISSING, Meaning, Rule, read_v
 
 Cells = NDArray[np.float64]
 
+NUMERIC = "biuf"
+"""The kinds of numpy type that hold numbers."""
+
 _FIRST_LIST = 1 << 40
 """Until the batch is finished, a list's cell boxes its index, counted from here."""
 _NUMBERS = {float, int, bool, type(None)}

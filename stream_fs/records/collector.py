@@ -17,8 +17,32 @@ from stream_fs.settings import Reading
 Shape = tuple[Any, ...]
 
 
+class Fields:
+    """Every field that a stream has had, and which of them lie inside which objects."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names: set[str] = set()
+        self._inside: dict[str, list[str]] = {}
+        self.add(set(names))
+
+    def add(self, names: set[str]) -> None:
+        for name in sorted(names - self.names):
+            outer = name
+            while outer := outer.rpartition(".")[0]:
+                self._inside.setdefault(outer, []).append(name)
+        self.names |= names
+
+    def completed(self, record: dict[Any, Any]) -> dict[Any, Any]:
+        """A null object clears the fields inside it, and an empty list of objects empties them."""
+        for outer in sorted(record.keys() & self._inside.keys()) if self._inside else ():
+            value = record[outer]
+            if value is None or (type(value) is tuple and not value):
+                record = dict.fromkeys(self._inside[outer], value) | record
+        return record
+
+
 class Collector:
-    def __init__(self, reading: Reading, known: set[str], expected: int) -> None:
+    def __init__(self, reading: Reading, known: Fields, expected: int) -> None:
         """`known` holds the fields of earlier batches, and gains those of this one."""
         self._reading, self._known, self._expected = reading, known, expected
         self._places: dict[str, int] = {}
@@ -44,7 +68,7 @@ class Collector:
         """Make columns for the fields of so many records: for all of them, or else for none."""
         fresh = {key: field_name(key) for key in keys if key not in self._place_of_key}
         names = set(fresh.values())
-        if len(self._known) + len(names - self._known) > MAX_FEATURES:
+        if len(self._known.names) + len(names - self._known.names) > MAX_FEATURES:
             raise Unreadable(f"it would bring the fields past the limit of {MAX_FEATURES:,}")
         width = len(self._places) + len(names.difference(self._places))
         if width * max(self._expected, len(self) + records) > MAX_CELLS:
@@ -52,7 +76,7 @@ class Collector:
                 f"a batch would have more than {MAX_CELLS:,} cells; lower --batch-size, and "
                 "send codes as a list rather than as a field each"
             )
-        self._known |= names
+        self._known.add(names)
         for key, name in fresh.items():
             self._place_of_key[key] = self._places.setdefault(name, len(self._places))
 

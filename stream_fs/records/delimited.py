@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
 from stream_fs.records.layout import Row, find_layout
-from stream_fs.records.limits import MAX_MESSAGE_BYTES
+from stream_fs.records.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
 from stream_fs.records.lines import EVERYTHING, Lines
 from stream_fs.records.rows import read_rows, row_record
 from stream_fs.records.source import LineSource
@@ -36,6 +36,9 @@ class Delimited(LineSource):
         super().__init__(name, lines)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
         self._encoding: str | None = None
+        self._held: list[str] = []
+        """From a pipe: the lines since a quote opened, until it is known to close or not."""
+        self._starved = False
         head = max(
             lines.peek(_HEAD_LINES, _HEAD_BYTES, wait=0),
             lines.peek(_FEWEST_HEAD_LINES, wait=0),
@@ -56,9 +59,13 @@ class Delimited(LineSource):
         self.block_bytes = max(self.block_bytes, self._layout.width * _BYTES_PER_COLUMN)
         lines.take(ends[self._layout.start])
 
+    @property
+    def exhausted(self) -> bool:
+        return super().exhausted and not self._held
+
     def read(self, count: int, wait: float | None) -> Batch:
         block = self._lines.take(count, self.block_bytes, wait)
-        if self._large and len(block) >= _SMALLEST_BLOCK:
+        if self._large and not self._held and len(block) >= _SMALLEST_BLOCK:
             batch = self._blocks.read(self._utf8(block))
             if batch is not None:
                 return batch
@@ -82,7 +89,7 @@ class Delimited(LineSource):
             import chardet
 
             lines = (block + self._lines.peek(EVERYTHING, _HEAD_BYTES, wait=0)).splitlines()
-            sample = b"\n".join(line for line in lines if not line.isascii())
+            sample = b"\n".join(lines[:5] + [line for line in lines[5:] if not line.isascii()])
             era = chardet.EncodingEra.MODERN_WEB
             guess = chardet.detect(sample, encoding_era=era, prefer_superset=True)
             self._encoding = guess["encoding"] or "utf-8"
@@ -93,10 +100,14 @@ class Delimited(LineSource):
 
     def _rows(self, block: bytes) -> tuple[list[Row], int]:
         """The records that begin in a block, and how many of its lines are rejected."""
-        layout, texts = self._layout, self._texts(block)
+        layout, texts = self._layout, self._held + self._texts(block)
+        self._held, self._starved = [], False
         before = self._lines.taken - len(texts)
         rows, rejected = [], 0
         for start, _, row in self._split(texts, self._next_text):
+            if self._starved:
+                self._held = texts[start:]
+                break
             if row is not None and layout.is_filler(row):
                 continue
             if row is not None and layout.fits(row):
@@ -107,7 +118,9 @@ class Delimited(LineSource):
         return rows, rejected
 
     def _next_text(self) -> str | None:
-        return next(iter(self._texts(self._lines.take(1))), None)
+        line = self._lines.take(1, wait=0)
+        self._starved = not line and not self._lines.ended
+        return self._texts(line)[0] if line else None
 
     def _fault(self, row: Row | None) -> str:
         if row is None:
@@ -123,9 +136,11 @@ class Delimited(LineSource):
         """
 
         def feed(index: int) -> Iterator[str]:
-            while index < len(texts) or (text := more()) is not None:
+            while index < start + MAX_FIELD_LINES:
                 if index == len(texts):
-                    texts.append(text)  # type: ignore[arg-type]
+                    if (text := more()) is None:
+                        return
+                    texts.append(text)
                 yield texts[index].strip(" ") if self._separator == " " else texts[index]
                 index += 1
 

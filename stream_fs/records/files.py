@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
-from stream_fs.records.formats import Opener
+from stream_fs.records.formats import HEAD_SECONDS, Opener
 from stream_fs.records.lines import EVERYTHING
 from stream_fs.records.source import Source
 from stream_fs.settings import Reading
@@ -96,7 +96,7 @@ class FileReader:
 
     def records(self) -> Iterator[dict[str, Any]]:
         with self._explained(), ExitStack() as stack:
-            for source in filter(None, self._opener.open(self._opened(stack), None)):
+            for source in filter(None, self._opener.open(self._opened(stack), HEAD_SECONDS)):
                 yield from source.records()
 
     def _opened(self, stack: ExitStack) -> Any:

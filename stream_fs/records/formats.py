@@ -12,6 +12,9 @@ from stream_fs.records.lines import Lines, text_blocks
 from stream_fs.records.source import Source
 from stream_fs.settings import Reading
 
+HEAD_SECONDS = 0.5
+"""How long a pipe's first lines are waited for, before its layout is judged from fewer."""
+
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "bz2": re.compile(rb"BZh\d1AY&SY"),
@@ -21,6 +24,7 @@ _PARQUET = re.compile(rb"PAR1[\x00-\x08\x15]")
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))|(.*\n){1,3}\{".*\}[ \t]*\n')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_CONTROLS = bytes((*range(9), *range(14, 27)))
 _HEAD_LINES = 1_000
 _HEAD_BYTES = 1 << 17
 
@@ -56,6 +60,7 @@ class Opener:
     def open(self, file: Any, wait: float | None) -> Iterator[Source | None]:
         """None every `wait` seconds until a pipe shows what it holds. Then the source, if any."""
         lines = Lines(self._blocks(file), live=self.live)
+        wait = wait and min(wait, HEAD_SECONDS)
         try:
             while not self._tells_format(head := lines.peek(_HEAD_LINES, _HEAD_BYTES, wait), lines):
                 yield None
@@ -101,7 +106,7 @@ class Opener:
             from stream_fs.records.documents import open_json
 
             return open_json(self.name, lines, self.reading, suffix)
-        if head.count(0) > len(head) / 100 + 1:
+        if len(head.translate(None, _CONTROLS)) < 0.95 * len(head) - 1:
             raise InputError("It is not CSV, TSV, JSON, JSON Lines, Parquet or Excel.")
         from stream_fs.records.delimited import Delimited
 

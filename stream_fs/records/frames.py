@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,15 +10,13 @@ from numpy.typing import NDArray
 
 from stream_fs.errors import InputError
 from stream_fs.records.batch import MAX_FEATURES, Batch
-from stream_fs.records.builder import Builder, Cells, objects
+from stream_fs.records.builder import NUMERIC, Builder, objects
 from stream_fs.records.names import clean_text
-from stream_fs.records.rules import outcome_rule, shared, table_rules
+from stream_fs.records.rules import outcome_rule, table_rules
 from stream_fs.records.values import Rule
 from stream_fs.settings import Reading
 
 Outcome = tuple[str, Any]
-
-_NUMERIC = "biuf"
 
 
 def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> Batch:
@@ -30,15 +27,18 @@ def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> B
     if outcome is not None:
         outcome = (outcome[0], _labels(outcome[1]))
     if _is_a(X, "polars", "DataFrame"):
-        from stream_fs.records.columnar import read_frame, unnested
+        from stream_fs.records import polars_frames
 
-        X = unnested(X)
+        X = polars_frames.unnested(X)
         builder = _builder(X.columns, len(X), reading, outcome)
-        cells = read_frame(builder, X)
+        cells = polars_frames.read_frame(builder, X)
     elif _is_a(X, "pandas", "DataFrame"):
-        named = any(isinstance(name, str) for name in X.columns)
-        builder = _builder(X.columns if named else _names(X.shape[1]), len(X), reading, outcome)
-        cells = _read_pandas(builder, X)
+        from stream_fs.records import pandas_frames
+
+        named = any(isinstance(name, str) for name in X.columns.tolist())
+        X = pandas_frames.unnested(X if named else X.set_axis(_names(X.shape[1]), axis=1))
+        builder = _builder(X.columns.tolist(), len(X), reading, outcome)
+        cells = pandas_frames.read_frame(builder, X)
     else:
         X = _table(X)
         if (batch := _as_it_stands(X, reading, outcome)) is not None:
@@ -117,13 +117,13 @@ def _as_it_stands(X: NDArray[Any], reading: Reading, outcome: Outcome | None) ->
     settings = (reading.include, reading.exclude, reading.columns, reading.positive)
     if any(settings) or reading.key or reading.time_column:
         return None
-    if X.dtype.kind not in _NUMERIC or X.shape[1] >= MAX_FEATURES:
+    if X.dtype.kind not in NUMERIC or X.shape[1] >= MAX_FEATURES:
         return None
     names = _names(X.shape[1])
     if outcome is None:
         return Batch(names, _plain(X))
     name, y = outcome
-    if y.dtype.kind not in _NUMERIC or len(y) != len(X) or (name[:1] == "x" and name in names):
+    if y.dtype.kind not in NUMERIC or len(y) != len(X) or (name[:1] == "x" and name in names):
         return None
     return Batch((*names, name), _beside(X, y))
 
@@ -148,7 +148,7 @@ def _beside(cells: NDArray[Any], outcome: NDArray[Any]) -> NDArray[Any]:
 
 
 def _read_block(builder: Builder, block: NDArray[Any], rule: Rule) -> NDArray[Any]:
-    if block.dtype.kind in _NUMERIC:
+    if block.dtype.kind in NUMERIC:
         return builder.read_numbers(block, rule)
     if block.dtype.kind in "mM":
         block = block.astype(f"{block.dtype.char}8[us]")
@@ -157,49 +157,9 @@ def _read_block(builder: Builder, block: NDArray[Any], rule: Rule) -> NDArray[An
 
 def _read_array(builder: Builder, X: NDArray[Any]) -> NDArray[Any]:
     kept, groups = builder.kept, builder.groups(lambda column: None)
-    if X.dtype.kind in _NUMERIC and all(rule.keeps_numbers for rule, _ in groups):
+    if X.dtype.kind in NUMERIC and all(rule.keeps_numbers for rule, _ in groups):
         return X if len(kept) == X.shape[1] else X[:, kept]
     cells = builder.empty()
     for rule, columns in groups:
         cells[:, builder.places[columns]] = _read_block(builder, X[:, columns], rule)
     return cells
-
-
-def _read_pandas(builder: Builder, frame: Any) -> NDArray[Any]:
-    builder.read_identity(lambda column: frame.iloc[:, column].to_numpy(object, na_value=None))
-    dtypes = frame.dtypes.tolist()
-
-    def numeric(column: int) -> str | None:
-        dtype = dtypes[column]
-        return dtype.char if isinstance(dtype, np.dtype) and dtype.kind in _NUMERIC else None
-
-    kept, groups = builder.kept, builder.groups(numeric)
-    if all(rule.keeps_numbers and numeric(columns[0]) is not None for rule, columns in groups):
-        dtype = np.result_type(np.bool_, *(dtypes[columns[0]] for _, columns in groups))
-        return (frame if len(kept) == len(dtypes) else frame.iloc[:, kept]).to_numpy(dtype)
-    cells = builder.empty()
-    for rule, columns in groups:
-        if numeric(columns[0]) is not None:
-            block = frame.iloc[:, columns].to_numpy()
-            cells[:, builder.places[columns]] = builder.read_numbers(block, rule)
-        else:
-            for column in columns:
-                cells[:, builder.places[column]] = _read_series(
-                    builder, frame.iloc[:, column], rule
-                )
-    return cells
-
-
-def _read_series(builder: Builder, series: Any, rule: Rule) -> Cells:
-    if series.dtype == "category":
-        codes, distinct = series.array.codes, series.array.categories
-        if distinct.dtype.kind in "iu" and not (rule.outcome or rule.units or series.array.ordered):
-            rule = shared(replace(rule, role="code"))
-    elif series.dtype.kind in _NUMERIC and rule.keeps_numbers:
-        return series.to_numpy(np.float64, na_value=np.nan)
-    else:
-        try:
-            codes, distinct = series.factorize()
-        except (TypeError, NotImplementedError):  # Lists have no hash.
-            return builder.read(series.to_numpy(object, na_value=None).tolist(), rule)
-    return builder.read([*distinct.tolist(), None], rule)[codes]

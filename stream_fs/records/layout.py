@@ -9,7 +9,7 @@ from typing import Any
 
 from stream_fs.errors import InputError
 from stream_fs.records.names import ROW_NAME, clean_text
-from stream_fs.records.numerals import decimal_mark, read_number
+from stream_fs.records.numerals import ANY_UNIT, decimal_mark, read_number
 from stream_fs.records.rules import shared, table_rules
 from stream_fs.records.values import Rule, is_missing, spell
 from stream_fs.settings import Reading
@@ -20,6 +20,7 @@ Row = Sequence[Any]
 
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
 TITLE_ROWS = 50
+_FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,29 @@ class Layout:
     comma_by_default: bool
 
     def rules(self, reading: Reading) -> list[Rule | str]:
-        return [
+        rules = [
             shared(replace(rule, decimal_comma=True)) if comma and isinstance(rule, Rule) else rule
             for rule, comma in zip(table_rules(self.names, reading), self.commas, strict=True)
         ]
+        for name, column, rule in zip(self.names, self.columns, rules, strict=True):
+            if isinstance(rule, Rule) and rule.role is None and self._has_units(column, rule):
+                log.warning(
+                    "Column %r holds numbers with units, which are read as words. If the unit is "
+                    'always the same, set the column\'s kind to "number".',
+                    name,
+                )
+        return rules
+
+    def _has_units(self, column: int, rule: Rule) -> bool:
+        def has_unit(cell: Any) -> bool:
+            text = str(cell)
+            spaced = text[:1].isdecimal() and text[-1].isalpha() and " " in text
+            return spaced and read_number(text, unit=rule.unit) is None
+
+        if not any(has_unit(row[column]) for row in self.sample[:3]):
+            return False
+        values = {str(row[column]) for row in self.sample if has_unit(row[column])}
+        return sum(read_number(text, unit=ANY_UNIT) is not None for text in values) > _FEW_VALUES
 
     def fits(self, row: Row) -> bool:
         """Whether a row has all its fields. Unused columns at the end may come and go."""
@@ -53,16 +73,23 @@ class Layout:
     def is_filler(self, row: Row) -> bool:
         """Whether a row is no record: it is empty, repeats the header, or holds the totals."""
         first = row[0] if row else ""
-        if first in TOTALS and self._totals_stand_out:
-            return all(_is_blank(cell) or _is_number(cell) for cell in row[1:])
+        if first in TOTALS and self._holds_sums(row):
+            return True
         if _is_blank(first) and all(map(_is_blank, row)):
             return True
         return bool(self.header) and row == self.header
 
-    @cached_property
-    def _totals_stand_out(self) -> bool:
+    def _holds_sums(self, row: Row) -> bool:
         """Not so if `Total` is an answer in the first column, as it is for a resection."""
-        return not any(row[0] in TOTALS for row in self.sample[:-1])
+        records = self.sample[:-1]
+        sums = {at: _number(cell) for at, cell in enumerate(row) if at and not _is_blank(cell)}
+        if None in sums.values() or any(record[0] in TOTALS for record in records):
+            return False
+        return any(
+            total and all(total > (_number(record[at]) or 0) for record in records)
+            for at, total in sums.items()
+            if at < self.width
+        )
 
     @cached_property
     def commas(self) -> list[bool]:
@@ -193,7 +220,11 @@ def _is_missing(cell: Any) -> bool:
     return isinstance(cell, str) and is_missing(clean_text(cell))
 
 
-def _is_number(cell: Any) -> bool:
+def _number(cell: Any) -> float | None:
     if isinstance(cell, str):
-        return read_number(clean_text(cell)) is not None
-    return isinstance(cell, int | float)
+        return read_number(clean_text(cell))
+    return cell if isinstance(cell, int | float) else None
+
+
+def _is_number(cell: Any) -> bool:
+    return _number(cell) is not None

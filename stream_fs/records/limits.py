@@ -5,6 +5,8 @@ from stream_fs.errors import InputError, StreamFsError
 MAX_MESSAGE_BYTES = 16 << 20
 MAX_DOCUMENT_BYTES = 512 << 20
 """For what has to be held whole: a line, a JSON document, a workbook."""
+MAX_FIELD_LINES = 10_000
+"""A quote that is open for longer than this is taken never to close."""
 MAX_NESTING = 32
 MAX_NAME_LENGTH = 1_000
 MAX_CELLS = 1 << 28

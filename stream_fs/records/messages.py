@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
-from stream_fs.records.collector import Collector
+from stream_fs.records.collector import Collector, Fields
 from stream_fs.records.envelopes import MARKS, Change, Envelopes
 from stream_fs.records.keys import MessageKeys
 from stream_fs.records.limits import MAX_MESSAGE_BYTES, RegistryUnavailable, Unreadable
@@ -42,7 +42,10 @@ class _Entry(NamedTuple):
 class Decoder:
     """Recognises each message's format and envelope. A message counts whole or not at all."""
 
-    def __init__(self, reading: Reading, *, registry: str | None = None) -> None:
+    def __init__(
+        self, reading: Reading, *, registry: str | None = None, fields: Iterable[str] = ()
+    ) -> None:
+        """`fields` are those of the records that were read before, by another decoder."""
         self._reading = reading
         self._registry = None
         if registry is not None:
@@ -51,7 +54,7 @@ class Decoder:
             self._registry = Registry(registry)
         self._envelopes = Envelopes()
         self._keys = MessageKeys(self._registry.decode if self._registry else None)
-        self._fields: set[str] = set()
+        self._fields = Fields(fields)
         self._keys_agree: bool | None = None
         self._warned_of_keys = False
 
@@ -161,7 +164,7 @@ class Decoder:
         if key and message_key and self._keys_agree is None:
             self._keys_agree = self._keys.identity(message_key, key_column) == key
         time = None if time_column is None else read_time(_field(record, time_column), time_column)
-        return _Entry(record, key, time)
+        return _Entry(self._fields.completed(record), key, time)
 
     def _column_key(self, row: dict[Any, Any]) -> str | None:
         column = self._reading.key
@@ -197,10 +200,12 @@ def _add(rows: Collector, entries: list[_Entry]) -> None:
             rows.deletes.append(row)
 
 
-def from_records(records: Iterable[Mapping[str, Any]], reading: Reading) -> Batch:
+def from_records(
+    records: Iterable[Mapping[str, Any]], reading: Reading, *, fields: Iterable[str] = ()
+) -> Batch:
     """Read records that a program hands over. One that cannot be read is an error."""
     listed = [dict(record) if isinstance(record, Mapping) else record for record in records]
-    batch, rejects = Decoder(reading).collect(listed)
+    batch, rejects = Decoder(reading, fields=fields).collect(listed)
     if rejects:
         raise InputError(f"Record {rejects[0].index + 1} cannot be read: {rejects[0].reason}.")
     return batch

@@ -19,9 +19,10 @@ ROW_NAME = "row_name"
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _PERSON = "patient|pat|pt|subject|subj|person|participant|member|beneficiary|client|respondent"
 _PAPER = "record|account|acct|claim|chart|accession|nhs|social security|passport"
-_EVENT = "encounter|enc|visit|admission|hadm|stay|icustay|unitstay|episode|case|sample|specimen|row"
+_EVENT = "encounter|enc|visit|admission|hadm|stay|icustay|episode|case|sample|specimen|row"
 _IDENTIFIER = re.compile(
     rf"(.* )?({_PERSON}|{_PAPER}|{_EVENT}|visit occurrence|unique|national) ?(id|identifier|key)"
+    r"|patient(unit|healthsystem)stayid"
     rf"|(.* )?(uuid|guid|ssn|({_PERSON}) ?name|(e ?mail|street|ip) address)"
     rf"|(({_PERSON}|medical) )?({_PERSON}|{_PAPER}|phone|telephone) ?(nbr|no|num|number)"
     rf"|(({_PERSON}) )?(mrn|csn|surname|forename|(first|last|middle|given|family|full) ?name)"
@@ -49,6 +50,11 @@ _QUANTITY = re.compile(
 )
 """Words that make `days_to_code` or `lv_id` a measurement, whatever the name ends in."""
 _GENE = re.compile(r"(id|csn|cpt|drg|ndc)\d", re.IGNORECASE)
+_UNIT = re.compile(
+    r".*?\w[ _(\[]+((?:[kmµu]|mc)?g|lbs?|[cm]?m|m?l|mmhg|bpm|years|months|weeks|days|hours|min|"
+    r"(?:[mµunp]?(?:g|mol|eq)|i?u)[/_][dm]?l)[)\]]?",
+    re.IGNORECASE,
+)
 
 
 def clean_text(text: str) -> str:
@@ -56,7 +62,14 @@ def clean_text(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
         text = text.replace("\ufeff", "").replace("\xa0", " ")
-    return text.strip()
+    return text.strip().rstrip("\0 ")
+
+
+@lru_cache(maxsize=MAX_FEATURES)
+def unit_of(name: str) -> str | None:
+    """The unit that a name ends in: `kg` for `Weight (kg)`, `mg/dl` for `glucose_mg_dl`."""
+    unit = _UNIT.fullmatch(name)
+    return unit and unit[1].lower().replace("_", "/")
 
 
 @lru_cache(maxsize=MAX_FEATURES)

@@ -1,6 +1,6 @@
 """Nested objects become dotted names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stream_fs.records.limits import MAX_NAME_LENGTH, MAX_NESTING, Unreadable
@@ -40,6 +40,14 @@ def flattened(record: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> di
         elif UNAVAILABLE[0] not in value:
             flat.update(flattened(value, f"{field_name(name)}.", depth + 1))
     return flat
+
+
+def spread(name: str, values: Iterable[Any], fields: Iterable[str] = ()) -> dict[str, list[Any]]:
+    """A column of objects as a column for each field: for `fields`, or else for those it has."""
+    rows = [flattened({name: value}) for value in values]
+    fields = list(fields) or dict.fromkeys(field for row in rows for field in row if field != name)
+    # A null, or an empty list, stands for every field that it could hold.
+    return {field: [row.get(field, row.get(name)) for row in rows] for field in fields or [name]}
 
 
 def _gather(items: Any, name: str, depth: int, lists: dict[str, list[Any]]) -> None:

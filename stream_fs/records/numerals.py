@@ -4,6 +4,7 @@ import re
 
 from stream_fs.records.batch import just_above, just_below
 
+ANY_UNIT = "*"
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(
@@ -11,6 +12,10 @@ _DECORATED = re.compile(
     r"(?P<digits>[.,]?\d([\d.,'\u2019]|[ \u202f](?=\d{3}))*)(?P<exponent>[eE][+-]?\d+)?"
     r" ?(?P<unit>.*)"
 )
+# Only with a fraction, since `(2)` and `2-` are also grades.
+_AMOUNT = r"[$€£]?\d[\d.,]*[.,]\d+"
+_ACCOUNTANTS = re.compile(rf"\(({_AMOUNT})\)|({_AMOUNT})-")
+_UNIT = re.compile(r"/?[^\W\d].*|[°℃℉].*")
 _SYMBOLS = ("", "%", "$", "€", "£")
 _FLOAT32_LIMIT = 3e38
 _LONGEST = 64
@@ -25,19 +30,23 @@ _WITH_POINT = _written_with(".", ",")
 _WITH_COMMA = _written_with(",", ".")
 
 
-def read_number(text: str, *, decimal_comma: bool = False, units: bool = False) -> float | None:
+def read_number(text: str, *, decimal_comma: bool = False, unit: str | None = None) -> float | None:
     """The number that a text spells, if it does. A bound falls just beyond its limit.
 
-    `decimal_comma` settles only what could be read both ways: `1,234` and `1.234`.
+    `decimal_comma` settles only what could be read both ways: `1,234` and `1.234`. The number
+    may be followed by `unit`.
     """
     if len(text) > _LONGEST:
         return None
     if not decimal_comma and PLAIN.fullmatch(text):
         return float(text)
+    if negative := _ACCOUNTANTS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     parts = _DECORATED.fullmatch(text.replace("\u2212", "-"))
     if parts is None:
         return float(text) if text.isascii() and _INFINITY.fullmatch(text) else None
-    if parts["unit"] not in _SYMBOLS and not (units and parts["unit"][0].isalpha()):
+    after = parts["unit"].lower()
+    if after not in (*_SYMBOLS, unit) and not (unit == ANY_UNIT and _UNIT.fullmatch(after)):
         return None
     first, second = (_WITH_COMMA, _WITH_POINT) if decimal_comma else (_WITH_POINT, _WITH_COMMA)
     digits = first.fullmatch(parts["digits"]) or second.fullmatch(parts["digits"])

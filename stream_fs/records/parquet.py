@@ -8,8 +8,8 @@ import polars as pl
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
 from stream_fs.records.builder import Builder
-from stream_fs.records.columnar import read_frame, unnested
 from stream_fs.records.names import clean_text
+from stream_fs.records.polars_frames import read_frame, unnested
 from stream_fs.records.rules import table_rules
 from stream_fs.records.source import RowSource
 from stream_fs.records.values import simplified

@@ -10,7 +10,8 @@ from typing import Any
 from stream_fs.errors import InputError
 from stream_fs.records.batch import MAX_FEATURES
 from stream_fs.records.limits import Unreadable
-from stream_fs.records.names import clean_text, role_of
+from stream_fs.records.names import clean_text, role_of, unit_of
+from stream_fs.records.numerals import ANY_UNIT
 from stream_fs.records.times import seconds
 from stream_fs.records.values import (
     USUAL,
@@ -42,10 +43,11 @@ def rule_for(name: str, reading: Reading) -> Rule | str:
     role = None if column.kind or column.cuts else role_of(name)
     if role == "identifier":
         return role
-    if role is None and column is _UNSET:
+    unit = unit_of(name)
+    if role is None and unit is None and column is _UNSET:
         return USUAL
     rule = _stated_rule(column)
-    return shared(replace(rule, role=rule.role or role))
+    return shared(replace(rule, role=rule.role or role, unit=rule.unit or unit))
 
 
 @lru_cache(maxsize=1024)
@@ -59,7 +61,7 @@ def _stated_rule(column: Column) -> Rule:
     return Rule(
         role="code" if column.kind == "category" else None,
         missing=None if markers is None else frozenset(map(_marker, markers)),
-        units=column.kind == "number" or bool(column.cuts),
+        unit=ANY_UNIT if column.kind == "number" or column.cuts else None,
     )
 
 

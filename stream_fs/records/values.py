@@ -30,6 +30,7 @@ _MARKERS = frozenset(
 ) | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _EXACT_MARKERS = frozenset(("NA", "na", "NaT"))
 _FILLER = re.compile(r"_+|\?+|\.+|-{3,}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLACEHOLDER = b"__debezium_unavailable_value"
 UNAVAILABLE = (_PLACEHOLDER.decode(), b64encode(_PLACEHOLDER).decode())
@@ -50,8 +51,8 @@ class Rule:
     missing: frozenset[str] | None = None
     """Spellings of a missing value, folded to lower case. None for the usual ones."""
     decimal_comma: bool = False
-    units: bool = False
-    """Whether `72 kg` is 72."""
+    unit: str | None = None
+    """`72 kg` is 72 if this is `kg` or `ANY_UNIT`."""
     outcome: bool = False
     positive: frozenset[float | str] = frozenset()
     label_separator: str | None = None
@@ -69,7 +70,9 @@ def read_value(value: Any, rule: Rule) -> Meaning:
     if not isinstance(value, str):
         value = simplified(value)
     if isinstance(value, str):
-        meaning = _read_text(clean_text(value), rule)
+        value = _text_or_list(clean_text(value), rule)
+    if isinstance(value, str):
+        meaning = _read_text(value, rule)
     elif isinstance(value, tuple):
         return _read_list(value, rule)
     elif value is None:
@@ -80,7 +83,7 @@ def read_value(value: Any, rule: Rule) -> Meaning:
         return MISSING
     else:
         meaning = spell(value) if rule.role == "code" else _read_number(value, rule)
-    if rule.positive and not isinstance(meaning, tuple) and meaning == meaning:
+    if rule.positive and meaning == meaning:
         return "yes" if folded(meaning) in rule.positive else "no"
     return meaning
 
@@ -133,15 +136,21 @@ def is_missing(text: str, rule: Rule = USUAL) -> bool:
     )
 
 
-def _read_text(text: str, rule: Rule) -> Meaning:
+def _text_or_list(text: str, rule: Rule) -> str | tuple[Any, ...]:
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
+    if text[:1] == "[" and (items := _written_list(text)) is not None:
+        return items
+    if rule.label_separator and rule.label_separator in text and not is_missing(text, rule):
+        return tuple(text.split(rule.label_separator))
+    return text
+
+
+def _read_text(text: str, rule: Rule) -> float | str:
     if is_missing(text, rule):
         return MISSING
     if text in UNAVAILABLE:
         return ABSENT_CELL
-    if rule.label_separator and rule.label_separator in text:
-        return _read_list(tuple(text.split(rule.label_separator)), rule)
-    if text[0] == "[" and (items := _written_list(text)) is not None:
-        return _read_list(items, rule)
     number = _TRUTH.get(text.lower())
     if rule.role == "code":
         if rule.decimal_comma and _NUMERIC_CODE.fullmatch(text):
@@ -150,7 +159,7 @@ def _read_text(text: str, rule: Rule) -> Meaning:
             return spell(number)
     # An outcome's `<30` names a class.
     elif number is None and not (rule.outcome and text[0] in "<>≤≥"):
-        number = read_number(text, decimal_comma=rule.decimal_comma, units=rule.units)
+        number = read_number(text, decimal_comma=rule.decimal_comma, unit=rule.unit)
     if number is not None:
         return _read_number(number, rule)
     if is_timestamp(text, expected=rule.role in _LEAST_TIMESTAMP):

@@ -56,7 +56,7 @@ def _refuse_if_huge(file: IO[bytes]) -> None:
 def _data_sheet(name: str, workbook: CalamineWorkbook, reading: Reading) -> CalamineSheet:
     """The largest sheet, among those that name an outcome if any does."""
     sheets = [
-        workbook.get_sheet_by_name(sheet.name)
+        workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet
     ]

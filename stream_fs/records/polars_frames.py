@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stream_fs.records.builder import Builder, Cells
-from stream_fs.records.nesting import flattened
+from stream_fs.records.nesting import spread
 from stream_fs.records.values import MISSING, TIMESTAMP_CELL, Rule
 
 _OURS = "stream-fs"
@@ -32,9 +32,14 @@ def _leaves(column: pl.Series) -> list[pl.Series]:
         return [leaf for field in fields for leaf in _leaves(field)]
     if not column.dtype.is_nested():
         return [column]
-    rows = [flattened({column.name: value}) for value in column.to_list()]
-    names = dict.fromkeys(name for row in rows for name in row)
-    return [pl.Series(name, [row.get(name) for row in rows], pl.Object) for name in names]
+    leaves = spread(column.name, column.to_list(), _leaf_names(column.name, column.dtype))
+    return [pl.Series(name, values, pl.Object) for name, values in leaves.items()]
+
+
+def _leaf_names(name: str, dtype: Any) -> list[str]:
+    if isinstance(dtype, pl.Struct):
+        return [leaf for f in dtype.fields for leaf in _leaf_names(f"{name}.{f.name}", f.dtype)]
+    return _leaf_names(name, dtype.inner) if isinstance(dtype, pl.List | pl.Array) else [name]
 
 
 def read_frame(builder: Builder, frame: pl.DataFrame) -> NDArray[Any]:
