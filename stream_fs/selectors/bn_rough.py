@@ -6,7 +6,7 @@ and noise empties them best. So candidates are ranked by the graded form of depe
 log share of a record's neighbours that are of its class, and each must do better than noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from stream_fs.counting.sample import Sample
 from stream_fs.opinion import Pick
 from stream_fs.selectors.confidence import label_confidence, most_confident
-from stream_fs.selectors.information import entropy
+from stream_fs.selectors.information import any_signal, entropy
 from stream_fs.selectors.neighbourhoods import neighbours
-from stream_fs.selectors.points import Points, to_points
+from stream_fs.selectors.points import Points, backfilled, to_points
 from stream_fs.selectors.sampling import stratified
 
 MOST_RECORDS = 3_000
@@ -56,6 +56,7 @@ def reduct(
     sample: Sample, max_features: int | None = None, max_records: int | None = MOST_RECORDS
 ) -> Reduct:
     """Choose features, best first. The sample's rows must be in random order."""
+    sample = backfilled(sample)
     confidence = label_confidence(sample)
     classes = most_confident(sample, confidence)
     rows = stratified(classes, max_records)
@@ -99,7 +100,8 @@ def _search(
     sample: Sample, points: Points, classes: NDArray[np.int64], most: int
 ) -> dict[int, float]:
     chosen: dict[int, float] = {}
-    if len(np.unique(classes)) < 2:
+    settled = replace(sample, labels=classes[:, None] == np.arange(len(sample.classes)))
+    if not any_signal(settled.counts()):
         return chosen
     probes = np.random.default_rng(0).random((1 + _PROBES, len(classes)), np.float32)
     probes[0] = 0
@@ -110,7 +112,7 @@ def _search(
     while len(left) and len(chosen) < most:
         # Every feature left is tried again at each step: one that gains nothing now may later.
         judged, to_beat = _judge(points, list(chosen), left, probes, classes)
-        passed = np.flatnonzero(_passes(judged, to_beat, first=not chosen))
+        passed = np.flatnonzero(_passes(judged, to_beat))
         for k in passed[np.argsort(-judged.significance[passed], kind="stable")]:
             levels = sample.levels[:, left[k]]
             if all(redundancy(levels, sample.levels[:, c]) <= MOST_REDUNDANCY for c in chosen):
@@ -122,15 +124,14 @@ def _search(
     return chosen
 
 
-def _passes(judged: Judged, to_beat: float, first: bool) -> NDArray[np.bool_]:
+def _passes(judged: Judged, to_beat: float) -> NDArray[np.bool_]:
     """Which candidates have positive significance, beyond what the best of so many has by luck.
 
     A gain of z standard errors goes with a χ² of about (2z)², and the largest of m idle χ² is
-    about 2 ln m. The bar is higher for the first feature, so that pure noise gives no set, and
-    one standard error lower for a feature that also enlarges the lower approximations.
+    about 2 ln m. The bar is one standard error lower for a feature that also enlarges the lower
+    approximations more than noise does.
     """
-    tries = len(judged.dependency) * (1_000 if first else 1)
-    bar = max(1.0, np.sqrt(np.log(tries) / 2)) - (judged.dependency > to_beat)
+    bar = max(1.0, np.sqrt(np.log(len(judged.error)) / 2)) - (judged.dependency > to_beat)
     return judged.significance > bar * judged.error
 
 
@@ -141,7 +142,7 @@ def _judge(
     probes: NDArray[np.float32],
     classes: NDArray[np.int64],
 ) -> tuple[Judged, float]:
-    """Judge the candidates against the best of the probes, and give that probe's dependency.
+    """Judge the candidates against the best of the probes, and give their highest dependency.
 
     The probes are a constant, which leaves the neighbourhoods as they are, and columns of noise.
     """
@@ -151,10 +152,9 @@ def _judge(
         friends, strangers = neighbours(held, columns[start : start + _BLOCK], classes, delta)
         membership = graded(friends, strangers, classes)
         if start == 0:
-            best = membership[: len(probes)].sum(axis=1).argmax()
-            baseline = membership[best]
+            baseline = max(membership[: len(probes)], key=np.sum)
         gains = membership - baseline
         error = gains.std(axis=1) / np.sqrt(len(classes))
         parts.append([(strangers == 0).mean(axis=1), gains.mean(axis=1), error])
     figures = np.hstack(parts)
-    return Judged(*figures[:, len(probes) :]), figures[0, best]
+    return Judged(*figures[:, len(probes) :]), figures[0, : len(probes)].max()

@@ -53,5 +53,5 @@ def _tabled(
 ) -> NDArray[np.float64]:
     levels = values.astype(np.intp)
     table = np.column_stack([np.bincount(levels, share) for share in shares.T])
-    table += np.bincount(levels)[:, None] / len(levels)
-    return np.log(table[asked.astype(np.intp)] / sizes)
+    average = np.bincount(levels)[:, None] / len(levels)
+    return np.log((table + average)[asked.astype(np.intp)] / sizes)

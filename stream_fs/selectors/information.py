@@ -4,6 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
+from stream_fs.counting.counts import Counts
+from stream_fs.selectors.g2 import FEWEST_RECORDS
+
+_ALPHA = 0.01
+
 
 def entropy(counts: ArrayLike) -> NDArray[np.float64]:
     """The entropy of each row of counts. A row with no records has none."""
@@ -21,3 +26,11 @@ def uncertainty(shared: ArrayLike, apart: ArrayLike, variables: int = 2) -> NDAr
     0.5
     """
     return variables / (variables - 1) * np.divide(shared, np.where(apart, apart, np.inf))
+
+
+def any_signal(counts: Counts) -> bool:
+    """Whether any feature is tied to the outcome. Among pure noise, too, some feature is best."""
+    if counts.records < FEWEST_RECORDS or not len(counts.candidates):
+        return False
+    log_p = counts.tests(counts.outcome, ()).log_p[counts.candidates]
+    return bool(log_p.min() < np.log(_ALPHA / len(log_p)))

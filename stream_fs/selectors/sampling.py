@@ -16,6 +16,7 @@ def shuffled(sample: Sample) -> NDArray[np.int64]:
     labels = sample.labels @ weights
     keys, places = labels.astype(np.uint64), np.cumsum(sample.numeric) - 1
     for feature in sorted(range(len(sample.names)), key=sample.names.__getitem__):
+        values: NDArray[np.unsignedinteger]
         if sample.numeric[feature]:
             values = np.nan_to_num(sample.numbers[:, places[feature]]).view(np.uint32)
         else:

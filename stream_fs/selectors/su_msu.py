@@ -4,7 +4,6 @@ Everything comes from conditional G² tests on the count tree, as G² / 2n is mu
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Literal, get_args
 
 import numpy as np
@@ -17,44 +16,66 @@ from stream_fs.selectors.information import entropy, uncertainty
 Redundancy = Literal["outcome", "joint"]
 REDUNDANCIES: tuple[Redundancy, ...] = get_args(Redundancy)
 
-_DIGITS = 12
+_DIGITS = 10
 """Scores that agree to this many places are a tie, which the first name wins."""
 
 
 def rank(counts: Counts, most: int, redundancy: Redundancy = "outcome") -> tuple[Pick, ...]:
     """The first `most` features, each with the score that it had when it was chosen."""
-    return tuple(islice(_picks(counts, redundancy), most))
-
-
-def _picks(counts: Counts, redundancy: Redundancy) -> Iterator[Pick]:
-    names, outcome = counts.names, counts.outcome
     entropies = entropy(counts.margins())
-    left = sorted((int(f) for f in counts.candidates if entropies[f] > 0), key=names.__getitem__)
-    if not left or not entropies[outcome]:
-        return
-    relevance = _information(counts, outcome, ())
-    su = uncertainty(relevance, entropies + entropies[outcome])
-    scores, chosen = su, []
-    overlap = np.full(len(su), -np.inf)
-    with_chosen, among_chosen = np.zeros(len(su)), 0.0
-    while left:
-        best = left.pop(int(scores[left].round(_DIGITS).argmax()))
-        yield Pick(names[best], float(scores[best]))
-        if redundancy == "outcome":
-            # I(f; s) - I(f; s | y) is I(f; y) - I(f; y | s): what f and s both say about y.
-            common = relevance - _information(counts, outcome, (best,))
-            overlap = np.maximum(overlap, uncertainty(common, entropies + entropies[best]))
-        else:
-            # By the chain rule I(f; S) grows by I(f; s | the earlier ones) with each s, and what
-            # S and f share is what S shares plus I(f; S).
-            among_chosen += with_chosen[best]
-            with_chosen += _information(counts, best, chosen)
-            apart = entropies[[*chosen, best]].sum() + entropies
-            overlap = uncertainty(among_chosen + with_chosen, apart, len(chosen) + 2)
-        chosen.append(best)
-        scores = su - overlap
+    if not entropies[counts.outcome]:
+        return ()
+    varied = counts.candidates[entropies[counts.candidates] > 0].tolist()
+    left, picks = sorted(varied, key=counts.names.__getitem__), []
+    chosen: list[int] = []
+    steps = (_about_outcome if redundancy == "outcome" else _joint)(counts, entropies, chosen)
+    for _ in range(min(most, len(left))):
+        scores = next(steps).round(_DIGITS)
+        chosen.append(left.pop(scores[left].argmax()))
+        picks.append(Pick(counts.names[chosen[-1]], float(scores[chosen[-1]])))
+    return tuple(picks)
 
 
-def _information(counts: Counts, target: int, given: Sequence[int]) -> NDArray[np.float64]:
-    tests = counts.tests(target, tuple(given))
-    return tests.g2 / (2 * np.maximum(tests.records, 1))
+def _about_outcome(
+    counts: Counts, entropies: NDArray[np.float64], chosen: list[int]
+) -> Iterator[NDArray[np.float64]]:
+    """Every feature's score, anew each time that `chosen` has grown by one.
+
+    The redundancy of f with s is I(f; s) - I(f; s | y), the part of what they share that is about
+    the outcome y. That equals I(f; y) - I(f; y | s). So SU less the largest redundancy, on the
+    same scale, is the least SU that f keeps given any one s, and a copy of s scores nothing.
+    """
+
+    def su(given: Sequence[int]) -> NDArray[np.float64]:
+        tests = counts.tests(counts.outcome, given)
+        beyond_chance = (tests.g2 - tests.df) / (2 * np.maximum(tests.records, 1))
+        return uncertainty(beyond_chance, entropies + entropies[counts.outcome])
+
+    yield su(())
+    least = np.full(len(entropies), np.inf)
+    while True:
+        least = np.minimum(least, su(chosen[-1:]))
+        yield least
+
+
+def _joint(
+    counts: Counts, entropies: NDArray[np.float64], chosen: list[int]
+) -> Iterator[NDArray[np.float64]]:
+    """The same for the literal score, SU(f, y) - MSU(S, f).
+
+    By the chain rule I(f; S) grows with each s by I(f; s | those before it), and what S and f
+    share is what S shares plus I(f; S).
+    """
+
+    def information(target: int, given: Sequence[int]) -> NDArray[np.float64]:
+        tests = counts.tests(target, given)
+        return tests.g2 / (2 * np.maximum(tests.records, 1))
+
+    su = uncertainty(information(counts.outcome, ()), entropies + entropies[counts.outcome])
+    yield su
+    with_chosen, among_chosen = np.zeros(len(entropies)), 0.0
+    while True:
+        among_chosen += with_chosen[chosen[-1]]
+        with_chosen += information(chosen[-1], chosen[:-1])
+        apart = entropies[chosen].sum() + entropies
+        yield su - uncertainty(among_chosen + with_chosen, apart, len(chosen) + 1)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
 from stream_fs.counting.sample import Sample
 from stream_fs.opinion import CurvePoint, Pick
@@ -24,6 +25,7 @@ CHANCE = 0.5
 _TRAINING_RECORDS = 4_000
 _NEGLIGIBLE = 0.002
 _DIGITS = 5
+_THREADS = ThreadpoolController()
 
 
 class Folds:
@@ -34,7 +36,7 @@ class Folds:
     """
 
     def __init__(self, sample: Sample, number: int = FOLDS, classifier: Any = None) -> None:
-        self._sample, self._number = sample, number
+        self.sample, self._number = sample, number
         self._classifier = LogisticRegression(max_iter=1_000) if classifier is None else classifier
         certain = sample.labels & (sample.labels.sum(axis=1, keepdims=True) == 1)
         self._labels = certain[:, certain.sum(axis=0) >= number]
@@ -48,12 +50,17 @@ class Folds:
 
     def choose(self, select: Callable[[Sample], Sequence[Pick]]) -> list[list[str]]:
         """What `select` chooses without each fold."""
-        parts = (self._sample.take(self._folds != fold) for fold in range(self._number))
+        parts = (self.sample.take(self._folds != fold) for fold in range(self._number))
         return [[pick.name for pick in select(part)] for part in parts]
 
     def scores(self, sets: Sequence[Sequence[str]], size: int | None = None) -> NDArray[np.float64]:
         """Each fold's score with its own set, or with that set's first `size` features."""
-        return np.array([self._score(fold, names[:size]) for fold, names in enumerate(sets)])
+        # On fits this small, BLAS threads that share cores with a stream do little but wait.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            return np.array([self._score(fold, names[:size]) for fold, names in enumerate(sets)])
+
+    def by_size(self, sets: Sequence[Sequence[str]], most: int) -> dict[int, NDArray[np.float64]]:
+        return {size: self.scores(sets, size) for size in sizes_up_to(most)}
 
     def _score(self, fold: int, names: Sequence[str]) -> float:
         if not names:
@@ -70,7 +77,7 @@ class Folds:
 
     def _design(self, names: Sequence[str], rows: NDArray[np.int64]) -> NDArray[np.float64]:
         for name in set(names) - set(self._columns):
-            self._columns[name] = _encoded(self._sample, self._sample.names.index(name))
+            self._columns[name] = _encoded(self.sample, self.sample.names.index(name))
         return np.hstack([self._columns[name][rows] for name in names], dtype=np.float64)
 
 
@@ -103,8 +110,11 @@ def mean(scores: NDArray[np.float64]) -> float:
     return round(float(scores.mean()), _DIGITS)
 
 
-def point(size: int, scores: NDArray[np.float64]) -> CurvePoint:
-    return CurvePoint(size, mean(scores), round(_error(scores), _DIGITS))
+def curve(by_size: dict[int, NDArray[np.float64]]) -> tuple[CurvePoint, ...]:
+    return tuple(
+        CurvePoint(size, mean(scores), round(_error(scores), _DIGITS))
+        for size, scores in by_size.items()
+    )
 
 
 def sufficient_size(by_size: dict[int, NDArray[np.float64]]) -> int:
