@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
+
+# Without cached bytecode, each of the tests' and benchmarks' processes would start slowly.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install demo test broker bench
 

@@ -23,6 +23,9 @@ LEFT_OUT = {
     "key": "the record's key",
     "time": "the time column",
     "outcome": "another outcome",
+    "list": "a list, whose codes are tested one by one",
+    "max_features": "informative, but --max-features was reached",
+    "min_information": "adds less than --min-information",
 }
 
 FATES = {
@@ -53,6 +56,11 @@ def printable(text: str) -> str:
 def listed(names: Iterable[str], last: str = "and") -> str:
     *others, final = [*names] or ["none"]
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def label_order(label: str) -> tuple[bool, int, str]:
+    """Sorts codes by number and words by alphabet, and puts labels such as (missing) last."""
+    return label.startswith("("), len(label) if label.isdigit() else 99, label.casefold()
 
 
 def plural(count: int, noun: str) -> str:

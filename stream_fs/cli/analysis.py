@@ -27,6 +27,7 @@ from stream_fs.settings import Search
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
+    from stream_fs.selectors.su_msu import Redundancy
 
 
 def inspect(
@@ -50,12 +51,11 @@ def inspect(
         from stream_fs.service.sample import sample_topic
 
         reading = records.reading(message_key=messages.message_key)
-        engine = Engine(reading)
         registry = messages.registry_url()
-        engine.add(
-            sample_topic(kafka.config(), topic or (), reading, registry=registry, most=sample)
-        )
-    engines.check_targets(engine)
+        batch = sample_topic(kafka.config(), topic or (), reading, registry=registry, most=sample)
+        engine = Engine(reading)
+        engine.add(batch)
+        engines.check_targets(engine, len(batch))
     if json:
         for column in engine.columns():
             show_json(asdict(column))
@@ -77,6 +77,10 @@ def select(
         ),
     ] = "g2",
     search: SearchOptions,
+    redundancy: Annotated[
+        Literal["outcome", "joint"],
+        option("NAME", "For su-msu: outcome, or joint for the literal MSU.", panel="Selecting"),
+    ] = "outcome",
     json: Json = False,
     config: Config = None,
 ) -> None:
@@ -85,10 +89,12 @@ def select(
     engine = engines.selected(files, records, g2)
     others = [other for other in REEVALUATORS if selector in (other, "all")]
     for event in engine.events.values():
-        opinions = [_opinion(engine, event, other) for other in others]
+        opinions = [_opinion(engine, event, other, redundancy) for other in others]
         if json:
-            for result in opinions if selector in REEVALUATORS else [event, *opinions]:
-                show_json(result.to_dict())
+            if selector not in REEVALUATORS:
+                show_json(event.to_dict())
+            for opinion in opinions:
+                show_json(opinion.to_dict())
         elif selector == "all":
             views.side_by_side(event, opinions)
         elif opinions:
@@ -99,12 +105,16 @@ def select(
         views.records(engine.totals)
 
 
-def _opinion(engine: "Engine", event: Event, selector: Reevaluator) -> Opinion:
+def _opinion(
+    engine: "Engine", event: Event, selector: Reevaluator, redundancy: "Redundancy"
+) -> Opinion:
     from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
 
     with progress(f"Selecting with {selector}"):
         sample = engine.sample(event.target, SAMPLE_ROWS)
-        return second_opinion(selector, sample, event.names, engine.search.max_features)
+        return second_opinion(
+            selector, sample, event.names, engine.search.max_features, redundancy=redundancy
+        )
 
 
 def explain(

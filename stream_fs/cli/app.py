@@ -1,5 +1,6 @@
 """The table of commands, with an example or two of each."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,7 +11,7 @@ from stream_fs.cli.groups import flattened
 
 app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["--help", "-h"]})
 
-_COMMANDS = {
+_COMMANDS: dict[str, dict[Callable[..., None], list[str]]] = {
     "Try it": {demo.demo: ["", "--output demo.html"]},
     "Analyse a file or a state directory": {
         analysis.inspect: ["stays.csv", "--brokers localhost:9092 --topic stays"],

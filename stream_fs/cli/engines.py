@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from stream_fs.cli.options import Files, MaybeState, RecordOptions, SearchOptions, Selector
 from stream_fs.cli.settings_file import typed
 from stream_fs.cli.terminal import progress
-from stream_fs.errors import SettingsError
+from stream_fs.errors import InputError, SettingsError
 from stream_fs.results import Event
+from stream_fs.service.config import name_of
 from stream_fs.settings import Reading, Search
 
 if TYPE_CHECKING:
@@ -22,14 +23,26 @@ def counted(files: Sequence[str], reading: Reading, search: Search, *, header: b
     from stream_fs.engine import Engine
     from stream_fs.records.files import read_files
 
-    engine = Engine(reading, search, default_name(files[0]))
+    engine = Engine(reading, search, name_of(files[0]))
     records = 0
     with progress("Reading") as advance:
-        for batch in read_files(files, reading, header=header):
+        batches = read_files(
+            files, reading, header=header, on_progress=lambda *done: advance(records, *done)
+        )
+        for batch in batches:
             engine.add(batch)
             records += len(batch)
-            advance(records, None, None)
+    check_targets(engine, records)
     return engine
+
+
+def check_targets(engine: "Engine", records: int) -> None:
+    from stream_fs.service.outcomes import complaint
+
+    if not records:
+        raise InputError(f"There are no records to read ({engine.totals.rejected:,} rejected).")
+    if unseen := [target for target in engine.reading.targets if target not in engine.fields]:
+        raise InputError(complaint(unseen, engine.fields, records))
 
 
 def selected(files: Sequence[str] | None, records: RecordOptions, search: Search) -> "Engine":
@@ -42,7 +55,6 @@ def selected(files: Sequence[str] | None, records: RecordOptions, search: Search
             "Name the outcome with --target. `stream-fs inspect` lists the columns."
         )
     engine = counted(files, reading, search, header=not records.no_header)
-    check_targets(engine)
     with progress("Selecting"):
         engine.select()
     return engine
@@ -61,7 +73,7 @@ def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Eve
     return [
         event
         for file in files
-        for batch in FileReader(file, whole.reading, header=header).batches(max(size, 100), 1.0)
+        for batch in FileReader(file, whole.reading, header=header).batches(max(size, 100), None)
         for event in engine.process(batch)
     ]
 

@@ -109,7 +109,9 @@ def columns(found: Sequence[ColumnReading]) -> None:
         if not column.used and column.kind != "outcome":
             why = f"left out: {phrases.left_out(column.kind)}"
             return [(column.name, "dim"), (column.kind, "dim"), "", (why, "dim")]
-        levels = " | ".join(column.levels[:_MOST_LEVELS])
+        words = column.kind == "category"
+        ordered = sorted(column.levels, key=phrases.label_order) if words else column.levels
+        levels = " | ".join(ordered[:_MOST_LEVELS])
         if len(column.levels) > _MOST_LEVELS:
             levels += f" | and {len(column.levels) - _MOST_LEVELS} more"
         missing = f"{column.missing:.1%}" if column.missing else ""

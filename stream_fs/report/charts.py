@@ -7,26 +7,29 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
+from textwrap import wrap
 from typing import Any, cast
 
 import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import blended_transform_factory
 
 from stream_fs.phrases import SELECTORS, printable
+from stream_fs.report.disclosure import rounded
 from stream_fs.report.findings import Change, Findings
 from stream_fs.report.rates import Panel
 
 INK, MUTED, RULE = "#1d2733", "#566270", "#dde2e8"
 BLUE, ORANGE, GREEN = "#1f5fa8", "#b4530a", "#1c7a5e"
+LIGHT, PALE, GREY = "#7fb0e0", "#d5e5f5", "#9aa5b1"
 
 _WIDTH = 340
 _CHARACTER = 6.6
 """About how wide a character is. Sizes are in points, which the page shows as about a pixel."""
-_MOST_TICKS = 6
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -64,54 +67,62 @@ def style() -> Iterator[None]:
 def rate_chart(panel: Panel, top: float) -> Markup:
     """A row for each level: its label, its rate with the interval, and how many records it has."""
     rates = panel.rates
-    longest = max(len(printable(rate.label)) for rate in rates)
-    stacked = longest > 16
-    left = 12 if stacked else max(longest, 5) * _CHARACTER + 16
-    axes = _axes(len(rates) * (36 if stacked else 22), left=left, right=112, top=20, bottom=22)
-    rows = [row + 0.2 * stacked for row in range(len(rates))]
+    labels = ["\n".join(wrap(_fit(rate.label, 50), 19)) for rate in rates]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    step = 10 + 14 * max(label.count("\n") + 1 for label in labels)
+    left = max(longest, 8) * _CHARACTER + 10
+    rate_edge = _WIDTH - max(len(f"{rate.records:,}") for rate in rates) * 3 - 36
+    right = _WIDTH - rate_edge + max(len(rate.text) for rate in rates) * 9 + 12
+    axes = _axes(len(rates) * step, left=left, right=right, top=18, bottom=20)
+
+    rows = range(len(rates))
+    axes.barh(rows, [rate.most for rate in rates], 14 / step, color=PALE)
+    axes.barh(rows, [rate.least for rate in rates], 14 / step, color=LIGHT)
+    axes.hlines(rows, [r.low for r in rates], [r.high for r in rates], color=INK, linewidth=1.5)
     axes.axvline(panel.overall, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
-    axes.hlines(rows, [r.low for r in rates], [r.high for r in rates], color=BLUE, linewidth=1.5)
-    for row, rate in zip(rows, rates, strict=True):
-        axes.plot(
-            [rate.least, rate.most],
-            [row, row],
-            color=BLUE,
-            linewidth=7,
-            solid_capstyle="round",
-            marker="o",
-            markersize=6,
-            clip_on=False,
-        )
-        _write(axes, 0, row - 0.42 * stacked, _fit(rate.label, 50))
-        _write(axes, _WIDTH - 56, row, rate.text, ha="right", weight="bold")
+    for row, rate, label in zip(rows, rates, labels, strict=True):
+        _write(axes, 0, row, label)
+        _write(axes, rate_edge, row, rate.text, ha="right", weight="bold")
         _write(axes, _WIDTH, row, f"{rate.records:,}", ha="right", color=MUTED, size=11)
-    heading = -0.5 - 10 / (36 if stacked else 22)
-    _write(axes, _WIDTH - 56, heading, "rate", ha="right", color=MUTED, size=11)
-    _write(axes, _WIDTH, heading, "records", ha="right", color=MUTED, size=11)
-    axes.set(xlim=(0, min(top * 1.05, 100)), ylim=(len(rates) - 0.5, -0.5), yticks=[])
-    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
+    for edge, title in ((rate_edge, "rate"), (_WIDTH, "records")):
+        _write(axes, edge, -0.5 - 8 / step, title, ha="right", color=MUTED, size=10)
+    axes.set(xlim=(0, min(top * 1.03, 100)), ylim=(len(rates) - 0.5, -0.5), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(2 if left + right > 190 else 4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}%")
     axes.grid(axis="x")
     return _svg(axes)
 
 
-def timeline_chart(changes: Sequence[Change]) -> Markup:
-    """A row for each feature, filled over the revisions that held it."""
+def timeline_chart(changes: Sequence[Change], records: int) -> Markup:
+    """A row for each feature, filled while it was in the set. `records` is how many are held now.
+
+    The axis counts records if they have only grown. Under a window it counts revisions.
+    """
     names = list(dict.fromkeys(name for change in changes for name in change.event.names))
     labels = [_fit(name, 24) for name in names]
     left = max(map(len, labels)) * _CHARACTER + 12
-    axes = _axes(len(names) * 22, left=left, right=8, top=4, bottom=40)
+    axes = _axes(len(names) * 22, left=left, right=16, top=4, bottom=40)
+
+    edges: list[float] = [*(change.records for change in changes), rounded(records)]
+    if all(earlier < later for earlier, later in pairwise(edges[:-1])) and edges[0] < edges[-1]:
+        edges[-1] = max(edges[-1], 1.02 * edges[-2])
+        axes.set(xlim=(0, edges[-1]), xlabel="records so far")
+    else:
+        edges = [changes[0].event.revision + step - 0.5 for step in range(len(edges))]
+        axes.set(xlim=(edges[0], edges[-1]), xlabel="revision")
     for row, name in enumerate(names):
         held = [
-            (step - 0.5, 1) for step, change in enumerate(changes) if name in change.event.names
+            (start, end - start)
+            for change, (start, end) in zip(changes, pairwise(edges), strict=True)
+            if name in change.event.names
         ]
-        colour = BLUE if name in changes[-1].event.names else "#9aa5b1"
-        axes.broken_barh(held, (row - 0.3, 0.6), facecolor=colour, edgecolor=colour, linewidth=0.4)
+        colour = BLUE if name in changes[-1].event.names else GREY
+        axes.broken_barh(held, (row - 0.25, 0.5), color=colour, linewidth=0.8)
         _write(axes, 0, row, labels[row])
-    ticks = range(0, len(changes), -(-len(changes) // _MOST_TICKS))
-    axes.set_xticks(ticks, [str(changes[step].event.revision) for step in ticks])
-    axes.set(xlim=(-0.5, len(changes) - 0.5), ylim=(len(names) - 0.5, -0.5), yticks=[])
-    axes.set_xlabel("revision")
+    axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="x")
     return _svg(axes)
 
 
@@ -119,11 +130,11 @@ def curve_chart(findings: Findings) -> Markup:
     """Each re-evaluator's score against the size of its set, with the G² set as a single point."""
     axes = _axes(180, left=50, right=10, top=26, bottom=40)
     for opinion, colour, marker in zip(findings.opinions, (ORANGE, GREEN), "s^", strict=True):
-        if opinion.curve:
+        if curve := findings.curve(opinion):
             axes.errorbar(
-                [point.size for point in opinion.curve],
-                [point.score for point in opinion.curve],
-                [point.error for point in opinion.curve],
+                [point.size for point in curve],
+                [round(point.score, 3) for point in curve],
+                [round(point.error, 3) for point in curve],
                 color=colour,
                 marker=marker,
                 markersize=4,
@@ -131,11 +142,15 @@ def curve_chart(findings: Findings) -> Markup:
                 elinewidth=0.7,
                 label=SELECTORS[opinion.selector],
             )
-    if findings.score is not None:
-        size, label = len(findings.event.features), SELECTORS[findings.event.selector]
-        axes.plot(size, findings.score, "o", color=BLUE, markersize=9, label=label, zorder=3)
+    size, label = len(findings.event.features), SELECTORS[findings.event.selector]
+    if size and findings.score is not None and findings.may_show(size):
+        score = round(findings.score, 3)
+        axes.plot(size, score, "o", color=BLUE, markersize=9, label=label, zorder=3, clip_on=False)
+    low, high = axes.get_ylim()
+    high = min(high + 0.01, 1.005)
+    axes.set_ylim(min(low, high - 0.1), high)  # A narrower range would make much of nothing.
     axes.set(xlabel="number of features", ylabel="AUC")
-    axes.xaxis.set_major_locator(MaxNLocator(_MOST_TICKS + 2, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(axis="y")
     axes.legend(

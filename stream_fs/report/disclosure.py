@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 SMALL = 10
 """The largest count that may not be disclosed."""
-POOLED = "other values"
+POOLED = "(small groups)"
 
 Cells = NDArray[np.int64]
 

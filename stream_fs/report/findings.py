@@ -1,19 +1,21 @@
 """Asks the engine everything that the page says about one outcome."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from stream_fs.counting.counts import Counts
 from stream_fs.counting.sample import Sample
 from stream_fs.engine import Engine
-from stream_fs.opinion import REEVALUATORS, Opinion
+from stream_fs.opinion import REEVALUATORS, CurvePoint, Opinion
+from stream_fs.phrases import label_order
 from stream_fs.report import stability
 from stream_fs.report.disclosure import Cells, coarse_scores, common_classes, fold, rounded
 from stream_fs.report.rates import Panel, panels, percent
 from stream_fs.results import Event, Feature, Reason
 from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
+from stream_fs.settings import Column
 
 _YES = {"1", "yes", "y", "true", "positive"}
 _CONTENDER = 0.2
@@ -52,6 +54,8 @@ class Findings:
     """How many records each half-sample has."""
     changes: Sequence[Change]
     opinions: Sequence[Opinion]
+    coarse: bool
+    """Whether the score of one feature alone could reveal a small count."""
 
     @property
     def leaks(self) -> list[str]:
@@ -62,19 +66,45 @@ class Findings:
         """The G² set's cross-validated score."""
         return next((o.g2_score for o in self.opinions if o.g2_score is not None), None)
 
+    def scale(self, key: KeyFeature) -> float:
+        """Where a feature's charts end. Charts of one class share it, to be comparable."""
+        keys = self.key_features if len(self.shares) == 1 else [key]
+        rates = [rate for other in keys for panel in other.panels for rate in panel.rates]
+        return max(min(rate.high, 1.25 * rate.most) for rate in rates)
+
+    @property
+    def has_ranges(self) -> bool:
+        every = (r for key in self.key_features for panel in key.panels for r in panel.rates)
+        return any(rate.least < rate.most for rate in every)
+
+    def may_show(self, size: int) -> bool:
+        """Whether the score of a set of this size may be shown as it is."""
+        return size > 1 or not self.coarse
+
+    def curve(self, opinion: Opinion) -> list[CurvePoint]:
+        return [point for point in opinion.curve if self.may_show(point.size)]
+
+    def auc(self, score: float | None, size: int) -> str:
+        if score is None or not size:
+            return "n/a"
+        return f"{score:.2f}" if self.may_show(size) else "withheld"
+
 
 def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
     event = engine.events[target]
     reasons = {reason.name: reason for reason in engine.explain(target)}
     counts = engine.counts(target)
     totals = counts.margins()[counts.outcome]
-    common = np.flatnonzero(common_classes(totals))
     labels = engine.labels(counts.outcome)
+    common = [level for level in _in_order(labels, ()) if common_classes(totals)[level]]
     classes = [labels[level] for level in common]
     shown = _classes_to_show(classes, totals[common])
+    positive = engine.reading.columns.get(target, Column()).positive or engine.reading.positive
+    if positive and shown:
+        classes[shown[0]] = "” or “".join(positive)
     records = int(totals[common].sum())
 
-    sample = engine.sample(target, stability.MOST_RECORDS)
+    sample = _sample(engine, target, stability.MOST_RECORDS)
     comparable = len(common) > 1
     chosen = stability.selection_shares(sample, engine.search) if comparable else {}
 
@@ -83,8 +113,10 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
         levels = engine.labels(index)
         rates = []
         if comparable:
-            table = fold(levels, _table(counts, index, (len(levels), len(totals)))[:, common])
-            rates = panels(table, classes, shown, _bins(sample, feature.name, levels))
+            bins = _bins(sample, feature.name, levels)
+            rows = _in_order(levels, bins)
+            cells = _table(counts, index, (len(levels), len(totals)))[np.ix_(rows, common)]
+            rates = panels(fold([levels[row] for row in rows], cells), classes, shown, bins)
         weight = max(feature.information, 0) / (information or 1)
         return KeyFeature(
             feature, reasons[feature.name], weight, chosen.get(feature.name, 0), rates
@@ -108,8 +140,15 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
             for past in history
             if past.target == target
         ],
-        _opinions(engine, event, coarse_scores(totals[common])) if comparable else [],
+        _opinions(engine, event) if comparable else [],
+        comparable and coarse_scores(totals[common]),
     )
+
+
+def _sample(engine: Engine, target: str, most: int) -> Sample:
+    sample = engine.sample(target, most)
+    common = sample.labels[:, common_classes(sample.labels.sum(axis=0))]
+    return sample.take(np.flatnonzero(common.any(axis=1)))
 
 
 def _classes_to_show(classes: Sequence[str], totals: Cells) -> list[int]:
@@ -117,6 +156,13 @@ def _classes_to_show(classes: Sequence[str], totals: Cells) -> list[int]:
     if len(classes) != 2:
         return list(range(len(classes))) if len(classes) > 2 else []
     return [min(range(2), key=lambda i: (classes[i].lower() not in _YES, totals[i]))]
+
+
+def _in_order(labels: Sequence[str], bins: Collection[str]) -> list[int]:
+    """Levels, with bins first. The engine's order of words differs from run to run."""
+    words = sorted(set(labels) - set(bins), key=label_order)
+    rank = {word: place for place, word in enumerate(words)}
+    return sorted(range(len(labels)), key=lambda level: rank.get(labels[level], -1))
 
 
 def _table(counts: Counts, feature: int, shape: tuple[int, int]) -> Cells:
@@ -135,25 +181,6 @@ def _bins(sample: Sample, name: str, labels: Sequence[str]) -> set[str]:
     return {labels[level] for level in np.unique(sample.levels[~np.isnan(numbers), column])}
 
 
-def _opinions(engine: Engine, event: Event, coarse: bool) -> list[Opinion]:
-    opinions = [
-        second_opinion(selector, engine.sample(event.target, SAMPLE_ROWS), event.names)
-        for selector in REEVALUATORS
-    ]
-    return [_round_scores(opinion, coarse) for opinion in opinions]
-
-
-def _round_scores(opinion: Opinion, coarse: bool) -> Opinion:
-    def shown(score: float | None, size: int) -> float | None:
-        return None if score is None else round(score, 1 if coarse and size == 1 else 2)
-
-    return replace(
-        opinion,
-        score=shown(opinion.score, len(opinion.features)),
-        g2_score=shown(opinion.g2_score, len(opinion.g2_features or ())),
-        curve=tuple(
-            replace(point, score=round(point.score, 3), error=round(point.error, 3))
-            for point in opinion.curve
-            if point.size > 1 or not coarse
-        ),
-    )
+def _opinions(engine: Engine, event: Event) -> list[Opinion]:
+    sample = _sample(engine, event.target, SAMPLE_ROWS)
+    return [second_opinion(selector, sample, event.names) for selector in REEVALUATORS]

@@ -1,5 +1,6 @@
 """Fills the page's templates."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -41,7 +42,7 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["about"] = about
+    templates.filters.update(about=about, shell=shlex.quote)
     templates.globals.update(charts=charts, phrases=phrases, halves=stability.HALVES)
     with charts.style():
         return templates.get_template("page.html").render(

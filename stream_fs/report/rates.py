@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from stream_fs.counting.labels import ABSENT, NOT_YET, RARE
 from stream_fs.report.disclosure import POOLED, Folded, rounded
 
 _Z = 1.959964
 _MOST_PANELS = 3
+_MOST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,13 @@ class Rate:
     """The 95% interval, wide enough for any value of the hidden counts."""
 
     @property
-    def middle(self) -> float:
-        return (self.least + self.most) / 2
-
-    @property
     def text(self) -> str:
         if self.least == self.most:
             return f"{self.most:g}%"
         if self.least == 0:
-            return f"≤ {self.most:g}%"
+            return f"≤{self.most:g}%"
         if self.most == 100:
-            return f"≥ {self.least:g}%"
+            return f"≥{self.least:g}%"
         return f"{self.least:g}\N{EN DASH}{self.most:g}%"
 
 
@@ -45,13 +43,16 @@ class Panel:
     outcome_class: str
     overall: float
     rates: tuple[Rate, ...]
+    omitted: int
+    """How many more levels there are."""
     direction: str
 
 
 def percent(share: float) -> float:
-    """Two significant digits, and never more than one decimal unless that would leave nothing."""
-    value = 100 * share
-    return float(round(value, 0 if value >= 10 else 1 if value >= 0.1 else 3))
+    """To two significant digits, or near 100 to one of what is left."""
+    if share > 0.99:
+        return 100 - float(f"{100 * (1 - share):.1g}")
+    return float(f"{100 * share:.2g}")
 
 
 def wilson(hits: int, total: int) -> tuple[float, float]:
@@ -100,27 +101,42 @@ def panels(
     chosen = sorted(shown, key=spread, reverse=True)[:_MOST_PANELS]
     chosen = [chosen[0], *(index for index in chosen[1:] if spread(index) > 0)]
 
-    def place(row: int) -> tuple[bool, bool, float]:
-        rate = rates[chosen[0]][row]
-        binned = rate.label in ordered
-        return not binned, rate.label == POOLED, row if binned else -rate.middle
+    def panel(index: int) -> Panel:
+        overall = percent(totals[index] / totals.sum())
+        kept = _telling(rates[index], overall, ordered)
+        kept.sort(key=lambda rate: _place(rate, ordered))
+        omitted = len(table.labels) - len(kept)
+        return Panel(classes[index], overall, tuple(kept), omitted, direction(kept, ordered))
 
-    order = sorted(range(len(table.labels)), key=place)
-    return [
-        Panel(
-            classes[index],
-            percent(totals[index] / totals.sum()),
-            tuple(rates[index][row] for row in order),
-            direction(rates[index], ordered),
-        )
-        for index in chosen
-    ]
+    return [panel(index) for index in chosen]
+
+
+def _telling(rates: Sequence[Rate], overall: float, ordered: Collection[str]) -> list[Rate]:
+    """Every bin, the largest level, and the levels whose intervals lie furthest from overall."""
+    largest = max(rates, key=lambda rate: rate.records)
+
+    def interest(rate: Rate) -> tuple[bool, float]:
+        needed = rate.label in ordered or rate is largest
+        return needed, max(rate.low / overall, overall / rate.high)
+
+    kept = sorted(rates, key=interest, reverse=True)[: max(_MOST_ROWS, len(ordered) + 3)]
+    return [rate for rate in rates if rate in kept]
+
+
+def _place(rate: Rate, ordered: Collection[str]) -> tuple[int, float]:
+    """Bins as they come, then named values by falling rate, then the rest."""
+    if rate.label in ordered:
+        return 0, 0
+    return 2 if rate.label in (ABSENT, NOT_YET, RARE, POOLED) else 1, -rate.least - rate.most
 
 
 def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
     """Say how the rate varies, claiming only differences that the intervals bear out."""
+    rates = [rate for rate in rates if rate.label != NOT_YET]
     top, bottom = max(rates, key=lambda rate: rate.low), min(rates, key=lambda rate: rate.high)
     if top.low <= bottom.high:
+        if any(rate.least < rate.most for rate in rates):
+            return "Its groups are too small to show a direction."
         return "Looked at alone, its groups do not clearly differ."
     bins = [rate for rate in rates if rate.label in ordered]
     if len(bins) > 2:
@@ -129,4 +145,10 @@ def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
             reaches = rising[0].low <= bottom.high and rising[-1].high >= top.low
             if never_turns and reaches and rising[0].high < rising[-1].low:
                 return f"{verb} with higher values, from {bins[0].text} to {bins[-1].text}."
-    return f"{top.text} for “{top.label}”, against {bottom.text} for “{bottom.label}”."
+    return ", against ".join(f"{r.text} when {_when(r, ordered)}" for r in (top, bottom)) + "."
+
+
+def _when(rate: Rate, ordered: Collection[str]) -> str:
+    if rate.label in (ABSENT, RARE, POOLED):
+        return "it is not recorded" if rate.label == ABSENT else "it has an uncommon value"
+    return f"it is {rate.label}" if rate.label in ordered else f"it is “{rate.label}”"

@@ -60,7 +60,7 @@ def test_a_hidden_count_cannot_be_had_by_subtraction():
         tuple(class_rates(folded([[777, deaths], [26, 55 - deaths]]), 1)) for deaths in range(11)
     }
     (page,) = pages
-    assert [rate.text for rate in page] == ["≤ 1.3%", "63\N{EN DASH}68%"]
+    assert [rate.text for rate in page] == ["≤1.3%", "63\N{EN DASH}68%"]
 
 
 def test_small_levels_are_pooled_when_together_they_are_not_small():
@@ -95,8 +95,8 @@ def test_counts_are_rounded_and_small_ones_look_alike():
     [
         ([100, 200, 300], True, "Rises with higher values, from 10% to 30%."),
         ([300, 200, 100], True, "Falls with higher values, from 30% to 10%."),
-        ([300, 100, 250], True, "30% for “v0”, against 10% for “v1”."),
-        ([100, 200, 300], False, "30% for “v2”, against 10% for “v0”."),
+        ([300, 100, 250], True, "30% when it is v0, against 10% when it is v1."),
+        ([100, 200, 300], False, "30% when it is “v2”, against 10% when it is “v0”."),
         ([200, 205, 210], True, "Looked at alone, its groups do not clearly differ."),
     ],
 )
@@ -110,3 +110,11 @@ def test_bins_keep_their_order_and_other_levels_go_by_rate():
     (panel,) = panels(table, ["no", "yes"], [1], ordered={"v0", "v1"})
     assert [rate.label for rate in panel.rates] == ["v0", "v1", "v3", "v2"]
     assert panel.overall == 32
+
+
+def test_of_many_levels_the_largest_and_the_most_telling_are_shown():
+    table = folded([[9_000, 1_000], *[[900, 100]] * 20, [500, 500], [1_000, 20]])
+    (panel,) = panels(table, ["no", "yes"], [1], ordered=())
+    labels = [rate.label for rate in panel.rates]
+    assert (labels[0], labels[-1], panel.omitted) == ("v21", "v22", 13)
+    assert "v0" in labels
