@@ -1,6 +1,8 @@
 """Reads a large block of CSV with polars, if the csv module would find the same rows in it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from stream_fs.records.polars_frames import own_categories, read_frame
 from stream_fs.records.values import Rule, is_missing
 
 _QUOTE, _LINE_END = b'"\n'
+_SAMPLED_CELLS = 50_000
 _FEW = 40
 """The most distinct values in a column's first rows that suggest it has few in all."""
 
@@ -29,13 +32,13 @@ class Blocks:
     def read(self, block: bytes) -> Batch | None:
         layout = self._layout
         records = self._regular_rows(block)
-        frame = None if records is None else self._frame(block)
+        frame, dtypes = (None, []) if records is None else self._frame(block)
         if frame is None or frame.height != records or self._holds_filler(frame):
             return None
         builder = Builder(layout.names, self._rules, frame.height)
         if len(layout.columns) < layout.width:
-            frame = frame[:, layout.columns]
-        return builder.finish(read_frame(builder, frame))
+            frame, dtypes = frame[:, layout.columns], [dtypes[at] for at in layout.columns]
+        return builder.finish(read_frame(builder, frame, dtypes))
 
     def _regular_rows(self, block: bytes) -> int | None:
         """How many rows there are, if quotes only enclose fields and no row is short."""
@@ -57,26 +60,23 @@ class Blocks:
         # polars refuses a long row, so a short one cannot be made up for.
         return rows if np.count_nonzero(separators) == rows * (self._layout.width - 1) else None
 
-    def _frame(self, block: bytes) -> pl.DataFrame | None:
+    def _frame(self, block: bytes) -> tuple[pl.DataFrame | None, list[Any]]:
         for attempt, guess in enumerate(self._guesses):
-            fresh = {rule: own_categories() for rule in set(guess) if isinstance(rule, Rule)}
-            try:
+            kinds = {id(kind): kind for kind in guess}
+            types = {k: own_categories() if isinstance(v, Rule) else v() for k, v in kinds.items()}
+            dtypes = [types[id(kind)] for kind in guess]
+            with suppress(pl.exceptions.PolarsError):
                 frame = pl.read_csv(
                     block,
                     has_header=False,
                     separator=self._separator,
-                    schema={
-                        f"column_{column}": fresh[kind] if isinstance(kind, Rule) else kind
-                        for column, kind in enumerate(guess)
-                    },
+                    schema={f"column_{at}": dtype for at, dtype in enumerate(dtypes)},
                     null_values=sorted(self._nulls),
                     truncate_ragged_lines=False,
                 )
-            except pl.exceptions.PolarsError:
-                continue
-            del self._guesses[:attempt]
-            return frame
-        return None
+                del self._guesses[:attempt]
+                return frame, dtypes
+        return None, []
 
     def _holds_filler(self, frame: pl.DataFrame) -> bool:
         first = frame.to_series(0)
@@ -85,26 +85,32 @@ class Blocks:
         if first.dtype.is_numeric():
             return False
         suspects = first.cast(pl.String).is_in([*TOTALS, *self._layout.header[:1]])
+        if not suspects.any():
+            return False
         rows = frame.filter(suspects).cast(pl.String).fill_null("").iter_rows()
-        return suspects.any() and any(self._layout.is_filler(list(row)) for row in rows)
+        return any(self._layout.is_filler(list(row)) for row in rows)
 
     def _guess(self) -> list[list[Any]]:
         """Each column's type, from the narrowest guess to the widest. A rule means categories."""
         layout = self._layout
         guesses: list[tuple[Any, Any, Any]] = [(pl.String,) * 3] * layout.width
         own_markers = any(isinstance(r, Rule) and r.missing is not None for r in self._rules)
-        columns = list(zip(*layout.sample, strict=True))
+        sample = layout.sample[: 2 + _SAMPLED_CELLS // layout.width]
+        columns = list(zip(*sample, strict=True))
+        seen = set(chain.from_iterable(sample))
+        words = {value for value in seen if not PLAIN.fullmatch(value)}
+        markers = {""} if own_markers else {word for word in words if is_missing(word)}
+        digits = markers | set("0123456789")
+        self._nulls |= markers
         for column, rule in zip(layout.columns, self._rules if columns else (), strict=False):
             if not isinstance(rule, Rule):
                 continue
-            values = set(columns[column]) - {""}
-            others = [value for value in values if not PLAIN.fullmatch(value)]
-            plain = rule.keeps_numbers and not rule.decimal_comma and not rule.label_separator
-            if plain and values and not (others and own_markers) and all(map(is_missing, others)):
-                self._nulls.update(others)
-                small = all(len(value) == 1 for value in values)
-                guesses[column] = (pl.Int8 if small else pl.Float64, pl.Float64, pl.String)
-            elif len(values) <= _FEW or not plain or len(others) > len(values) / 2:
+            values = set(columns[column]) - markers
+            worded = len(values & words)
+            if rule.reads_plain_numerals and values and not worded:
+                narrowest = pl.UInt8 if values <= digits else pl.Float64
+                guesses[column] = (narrowest, pl.Float64, pl.String)
+            elif len(values) <= _FEW or not rule.reads_plain_numerals or 2 * worded > len(values):
                 guesses[column] = (rule,) * 3
         widening = [list(guess) for guess in zip(*guesses, strict=True)]
         return [guess for at, guess in enumerate(widening) if guess not in widening[:at]]

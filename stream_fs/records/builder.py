@@ -48,6 +48,7 @@ class Builder:
         self.places[self.kept] = np.arange(len(self.kept))
         self._words: list[str] = []
         self._word_cells: dict[str, float] = {}
+        self._memos: dict[Rule, _Memo] = {}
         self._lists: list[list[float]] = []
         self._keys: list[str | None] | None = None
         self._times: Cells | None = None
@@ -75,7 +76,9 @@ class Builder:
             else:
                 cells[np.isnan(cells)] = MISSING  # A sender's NaN must not pass for a box.
                 return cells
-        memo = _Memo(lambda value: self._cell(read_value(value, rule)))
+        memo = self._memos.get(rule)
+        if memo is None:
+            memo = self._memos[rule] = _Memo(lambda value: self._cell(read_value(value, rule)))
         try:
             return np.fromiter(map(memo.__getitem__, values), np.float64, len(values))
         except TypeError:
@@ -107,14 +110,26 @@ class Builder:
         memo = _Memo(lambda value: read_time(value, name))
         return np.fromiter(map(memo.__getitem__, values), np.float64, self.records)
 
-    def read_grid(self, grid: NDArray[np.object_]) -> Cells:
-        """The cells of a table of Python values."""
-        cells = np.empty((self.records, len(self.kept)))
-        if self.records:
-            first = grid[0].tolist()
-            for rule, columns in self.groups(lambda column: type(first[column]) is float):
-                values = grid.take(columns, axis=1).ravel().tolist()
-                cells[:, self.places[columns]] = self.read(values, rule).reshape(self.records, -1)
+    def read_rows(self, values: list[Any]) -> Cells:
+        """The cells of a table of Python values, given row after row. The list is used up."""
+        width, cells = len(self.names), self.empty()
+        if not cells.size:
+            return cells
+        groups = self.groups(lambda column: type(values[column]) is float)
+        groups.sort(key=lambda group: len(group[1]))
+        # Picking columns out costs a third of reading them, so most are read where they lie.
+        most = groups.pop() if 2 * len(groups[-1][1]) > width else None
+        for rule, columns in groups:
+            picked: list[Any] = []
+            for column in columns:
+                picked += values[column::width]
+            cells.T[self.places[columns]] = self.read(picked, rule).reshape(len(columns), -1)
+        if most is not None:
+            rule, columns = most
+            nothing = [None] * self.records
+            for column in set(range(width)).difference(columns):
+                values[column::width] = nothing
+            cells[:, self.places[columns]] = self.read(values, rule).reshape(-1, width)[:, columns]
         return cells
 
     def read_sparse(
@@ -146,6 +161,7 @@ class Builder:
 
     def finish(self, cells: NDArray[Any], added: tuple[str, ...] = ()) -> Batch:
         """The batch of these cells: the kept columns, then any that were `added` beside them."""
+        self._memos.clear()  # They refer back to the builder, which would keep them alive.
         pairs = zip(self.names, self.rules, strict=True)
         return Batch(
             names=(*(self.names[column] for column in self.kept), *added),

@@ -89,10 +89,10 @@ class Collector:
     def batch(self) -> Batch:
         names, count = list(self._places), len(self)
         builder = Builder(names, [rule_for(name, self._reading) for name in names], count)
-        values = objects(self._values, len(self._values))
         if list(self._shapes.values()) == [list(range(len(names)))]:
-            cells = builder.read_grid(values.reshape(count, len(names)))
+            cells = builder.read_rows(self._values)
         else:
+            values = objects(self._values, len(self._values))
             lengths = np.fromiter(map(len, self._columns), np.int64, count)
             columns = np.fromiter(chain.from_iterable(self._columns), np.int64, len(values))
             cells = builder.read_sparse(np.arange(count).repeat(lengths), columns, values)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stream_fs.errors import InputError
+from stream_fs.records.ahead import Ahead
 from stream_fs.records.batch import Batch
 from stream_fs.records.formats import HEAD_SECONDS, Opener
 from stream_fs.records.lines import EVERYTHING
@@ -29,15 +30,26 @@ def read_files(
     header: bool = True,
     on_progress: Callable[[int, int | None], None] | None = None,
 ) -> Iterator[Batch]:
-    """Every file in turn, in large batches. `on_progress` hears the bytes done and in all."""
+    """Every file in turn, in large batches. `on_progress` hears the bytes done and in all.
+
+    Reading begins at once, in a thread, and stays ahead of whoever counts the batches.
+    """
     readers = [FileReader(path, reading, header=header) for path in paths]
     sizes = [reader.total for reader in readers]
     total = None if None in sizes else sum(filter(None, sizes))
-    for reader in readers:
-        for batch in reader.batches(EVERYTHING, None):
-            yield batch
+    steps = Ahead(
+        (batch, sum(each.done for each in readers))
+        for reader in readers
+        for batch in reader.batches(EVERYTHING, None)
+    )
+
+    def batches() -> Iterator[Batch]:
+        while (step := steps.take()) is not None:
+            yield step[0]
             if on_progress:
-                on_progress(sum(each.done for each in readers), total)
+                on_progress(step[1], total)
+
+    return batches()
 
 
 def raw_records(path: str | Path, *, header: bool = True) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Where the table is among a sheet's or a file's first rows, and what its columns are called."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from stream_fs.errors import InputError
 from stream_fs.records.names import ROW_NAME, clean_text
-from stream_fs.records.numerals import ANY_UNIT, decimal_mark, read_number
+from stream_fs.records.numerals import decimal_mark, read_number
 from stream_fs.records.rules import shared, table_rules
 from stream_fs.records.values import Rule, is_missing, spell
 from stream_fs.settings import Reading
@@ -21,6 +22,8 @@ Row = Sequence[Any]
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
 TITLE_ROWS = 50
 _FEW_VALUES = 12
+_COMMA_IN_NUMBER = re.compile(r",\d")
+_WITH_UNIT = re.compile(r"^[\d.,]+ [^\d\s]{1,8}$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -41,25 +44,22 @@ class Layout:
             shared(replace(rule, decimal_comma=True)) if comma and isinstance(rule, Rule) else rule
             for rule, comma in zip(table_rules(self.names, reading), self.commas, strict=True)
         ]
+        if any(_WITH_UNIT.search(_joined(row)) for row in self.sample[:3]):
+            self._point_out_units(rules)
+        return rules
+
+    def _point_out_units(self, rules: list[Rule | str]) -> None:
         for name, column, rule in zip(self.names, self.columns, rules, strict=True):
-            if isinstance(rule, Rule) and rule.role is None and self._has_units(column, rule):
+            if isinstance(rule, str) or rule.role is not None:
+                continue
+            texts = filter(_WITH_UNIT.match, {str(row[column]) for row in self.sample})
+            words = [text for text in texts if read_number(text, unit=rule.unit) is None]
+            if len(words) > _FEW_VALUES:
                 log.warning(
                     "Column %r holds numbers with units, which are read as words. If the unit is "
                     'always the same, set the column\'s kind to "number".',
                     name,
                 )
-        return rules
-
-    def _has_units(self, column: int, rule: Rule) -> bool:
-        def has_unit(cell: Any) -> bool:
-            text = str(cell)
-            spaced = text[:1].isdecimal() and text[-1].isalpha() and " " in text
-            return spaced and read_number(text, unit=rule.unit) is None
-
-        if not any(has_unit(row[column]) for row in self.sample[:3]):
-            return False
-        values = {str(row[column]) for row in self.sample if has_unit(row[column])}
-        return sum(read_number(text, unit=ANY_UNIT) is not None for text in values) > _FEW_VALUES
 
     def fits(self, row: Row) -> bool:
         """Whether a row has all its fields. Unused columns at the end may come and go."""
@@ -94,8 +94,7 @@ class Layout:
     @cached_property
     def commas(self) -> list[bool]:
         """Which columns have decimal commas. One that does not show it follows the others."""
-        cells = (cell for row in self.sample for cell in row)
-        if not any("," in cell for cell in cells if isinstance(cell, str)):
+        if not any(_COMMA_IN_NUMBER.search(_joined(row)) for row in self.sample):
             return [False] * len(self.names)
         marks = [
             Counter(decimal_mark(clean_text(cell)) for cell in set(cells) if isinstance(cell, str))
@@ -112,7 +111,7 @@ class Layout:
 
 
 def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = False) -> Layout:
-    filled = [len(row) - sum(map(_is_blank, row)) for row in rows[:TITLE_ROWS]]
+    filled = [len(row) - row.count("") for row in rows[:TITLE_ROWS]]
     if not any(filled):
         raise InputError("It holds no table.")
     start = _first_row(rows, filled, header)
@@ -154,8 +153,8 @@ def _lacks_only_first(row: Row, filled: int) -> bool:
 def _holds_units(sample: list[Row]) -> bool:
     """Whether the first row has words above the columns of numbers, and nothing elsewhere."""
     first, rest = sample[0], sample[1:]
-    worded = [column for column, cell in enumerate(first) if not _is_missing(cell)]
-    return bool(worded) and all(
+    worded = (column for column, cell in enumerate(first) if not _is_missing(cell))
+    return not all(map(_is_missing, first)) and all(
         not _is_number(first[column])
         and any(_is_number(row[column]) for row in rest)
         and all(_is_number(row[column]) or _is_missing(row[column]) for row in rest)
@@ -168,8 +167,8 @@ def _names(titles: Row, width: int, sample: list[Row]) -> list[str]:
     names = [clean_text(spell(t) if isinstance(t, float) else str(t)) for t in titles]
     named = [name for name in names if name]
     repeats = len(named) - len(set(named))
-    fractions = sum(_is_number(name) and not name.isdecimal() for name in named)
-    if repeats > len(named) / 2 or (repeats and any(map(_is_number, named)) and fractions):
+    fractions = (_is_number(name) and not name.isdecimal() for name in named)
+    if repeats > len(named) / 2 or (repeats and any(fractions)):
         raise InputError("Its first row looks like a record, not like names. Try --no-header.")
     numbered = all(row[0] == str(number) for number, row in enumerate(sample, 1))
     if len(names) == width - 1 and (numbered or not all(_is_blank(row[-1]) for row in sample)):
@@ -212,8 +211,12 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
+def _joined(row: Row) -> str:
+    return "\n".join(map(str, row))
+
+
 def _is_blank(cell: Any) -> bool:
-    return cell == "" or cell is None
+    return bool(cell == "")
 
 
 def _is_missing(cell: Any) -> bool:

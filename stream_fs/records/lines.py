@@ -3,7 +3,6 @@
 import codecs
 import json
 import queue
-import threading
 import time
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -12,12 +11,12 @@ from zlib import crc32
 import numpy as np
 
 from stream_fs.errors import InputError
+from stream_fs.records.ahead import Ahead
 from stream_fs.records.limits import MAX_DOCUMENT_BYTES
 
 EVERYTHING = 1 << 62
 
 _BLOCK = 1 << 20
-_READ_AHEAD = 16
 
 
 def text_blocks(stream: BufferedIOBase, *, live: bool) -> Iterator[bytes]:
@@ -45,7 +44,6 @@ class Lines:
     """Whole lines. A `live` stream is read in a thread, so that waiting for it can time out."""
 
     def __init__(self, blocks: Iterator[bytes], *, live: bool) -> None:
-        self.live = live
         self.taken = 0
         self.mark = (0, 0)
         """How many lines are done with, and their checksum."""
@@ -56,9 +54,7 @@ class Lines:
         self._ended = False
         self._cut_short = False
         self._mark_before_last = self.mark
-        self._arrivals: queue.Queue[bytes | Exception] = queue.Queue(_READ_AHEAD)
-        if live:
-            threading.Thread(target=self._listen, daemon=True).start()
+        self._arrivals = Ahead(blocks) if live else None
 
     @property
     def ended(self) -> bool:
@@ -106,7 +102,7 @@ class Lines:
         return int(self._ends[-1]) - self._start if len(self._ends) else 0
 
     def _receive(self, deadline: float | None) -> bool:
-        block = self._arrival(deadline) if self.live else next(self._blocks, b"")
+        block = self._arrival(deadline)
         if block is None:
             return False
         if not block:
@@ -121,19 +117,11 @@ class Lines:
         return True
 
     def _arrival(self, deadline: float | None) -> bytes | None:
-        timeout = None if deadline is None else max(0, deadline - time.monotonic())
+        """The next block, which is empty at the end. None if the deadline comes first."""
+        if self._arrivals is None:
+            return next(self._blocks, b"")
+        wait = None if deadline is None else max(0, deadline - time.monotonic())
         try:
-            arrival = self._arrivals.get(timeout=timeout)
+            return self._arrivals.take(wait) or b""
         except queue.Empty:
             return None
-        if isinstance(arrival, Exception):
-            raise arrival
-        return arrival
-
-    def _listen(self) -> None:
-        try:
-            for block in self._blocks:
-                self._arrivals.put(block)
-        except Exception as error:
-            self._arrivals.put(error)
-        self._arrivals.put(b"")

@@ -24,6 +24,8 @@ __all__ = ["Decoder", "RegistryUnavailable", "Reject", "from_records"]
 
 log = logging.getLogger(__name__)
 
+_BRACE, _BRACKET = b"{["
+
 
 class Reject(NamedTuple):
     index: int  # type: ignore[assignment]
@@ -76,22 +78,28 @@ class Decoder:
     ) -> tuple[Batch, list[Reject]]:
         reading = self._reading
         rows = Collector(reading, self._fields, len(messages))
-        anonymous = not (reading.key or reading.message_key or reading.time_column)
-        rejects, ends, schema = [], [], ""
+        # Most messages are one flat record with no envelope, which can be added as it stands.
+        simple = not (reading.message_key or reading.time_column)
+        column = reading.key
+        rejects, ends, schema, flat = [], [], "", False
         for index, (message, key) in enumerate(zip(messages, keys or repeat(None), strict=False)):
             try:
                 if not parsed:
-                    message, schema = self._parse(message)
-                plain = type(message) is dict and message and message.keys().isdisjoint(MARKS)
-                if (
-                    plain
-                    and anonymous
+                    flat = _is_flat_json(message)
+                    message, schema = (parse_json(message), "") if flat else self._parse(message)
+                if not (
+                    simple
+                    and type(message) is dict
+                    and message
                     and not schema
-                    and NESTED.isdisjoint(map(type, message.values()))
+                    and message.keys().isdisjoint(MARKS)
+                    and (flat or NESTED.isdisjoint(map(type, message.values())))
                 ):
+                    _add(rows, self._entries(message, key, schema))
+                elif column is None:
                     rows.add(message)
                 else:
-                    _add(rows, self._entries(message, key, schema))
+                    _add(rows, [self._flat_entry(message, key)])
             except Unreadable as error:
                 rejects.append(Reject(index, str(error)))
             if sources is not None:
@@ -157,6 +165,9 @@ class Decoder:
     def _entry(self, record: dict[Any, Any], message_key: bytes | None) -> _Entry:
         if not NESTED.isdisjoint(map(type, record.values())):
             record = flattened(record)
+        return self._flat_entry(record, message_key)
+
+    def _flat_entry(self, record: dict[Any, Any], message_key: bytes | None) -> _Entry:
         if not record:
             raise Unreadable("a record has no fields")
         key_column, time_column = self._reading.key, self._reading.time_column
@@ -178,6 +189,13 @@ class Decoder:
         if identity is None:
             raise Unreadable("a delete has no key")
         return identity
+
+
+def _is_flat_json(value: bytes | None) -> bool:
+    """Whether a message is a JSON object in which nothing can be nested."""
+    if not value or len(value) > MAX_MESSAGE_BYTES:
+        return False
+    return value.rfind(_BRACE) == 0 and _BRACKET not in value
 
 
 def _field(record: dict[Any, Any], name: str) -> Any:

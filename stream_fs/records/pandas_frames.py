@@ -39,29 +39,28 @@ def read_frame(builder: Builder, frame: Any) -> NDArray[Any]:
     if all(rule.keeps_numbers and numeric(columns[0]) is not None for rule, columns in groups):
         dtype = np.result_type(np.bool_, *(dtypes[columns[0]] for _, columns in groups))
         return (frame if len(kept) == len(dtypes) else frame.iloc[:, kept]).to_numpy(dtype)
-    cells = builder.empty()
+    cells, series = builder.empty(), [column for _, column in frame.items()]
     for rule, columns in groups:
         if numeric(columns[0]) is not None:
             block = frame.iloc[:, columns].to_numpy()
             cells[:, builder.places[columns]] = builder.read_numbers(block, rule)
         else:
             for column in columns:
-                cells[:, builder.places[column]] = _read_series(
-                    builder, frame.iloc[:, column], rule
-                )
+                cells[:, builder.places[column]] = _read_series(builder, series[column], rule)
     return cells
 
 
 def _read_series(builder: Builder, series: Any, rule: Rule) -> Cells:
-    if series.dtype == "category":
-        codes, distinct = series.array.codes, series.array.categories
-        if distinct.dtype.kind in "iu" and not (rule.outcome or rule.unit or series.array.ordered):
+    values = series.array
+    if values.dtype.name == "category":
+        codes, distinct = values.codes, values.categories
+        if distinct.dtype.kind in "iu" and not (rule.outcome or rule.unit or values.ordered):
             rule = replace(rule, role="code")
     elif series.dtype.kind in NUMERIC and rule.keeps_numbers:
         return series.to_numpy(np.float64, na_value=np.nan)
     else:
         try:
-            codes, distinct = series.factorize()
+            codes, distinct = values.factorize()
         except (TypeError, NotImplementedError):  # Lists have no hash.
             return builder.read(series.to_numpy(object, na_value=None).tolist(), rule)
     return builder.read([*distinct.tolist(), None], rule)[codes]

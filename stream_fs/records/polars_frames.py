@@ -12,6 +12,7 @@ from stream_fs.records.nesting import spread
 from stream_fs.records.values import MISSING, TIMESTAMP_CELL, Rule
 
 _OURS = "stream-fs"
+_SAMPLE = 101
 
 
 def own_categories() -> pl.Categorical:
@@ -42,29 +43,29 @@ def _leaf_names(name: str, dtype: Any) -> list[str]:
     return _leaf_names(name, dtype.inner) if isinstance(dtype, pl.List | pl.Array) else [name]
 
 
-def read_frame(builder: Builder, frame: pl.DataFrame) -> NDArray[Any]:
-    """The cells of an unnested frame."""
+def read_frame(builder: Builder, frame: pl.DataFrame, dtypes: Sequence[Any] = ()) -> NDArray[Any]:
+    """The cells of an unnested frame. Its `dtypes`, if known, need not be asked for one by one."""
     builder.read_identity(lambda column: frame.to_series(column).to_list())
-    dtypes, series = frame.dtypes, frame.get_columns()
-    groups = builder.groups(lambda column: _kind(dtypes[column]))
-    if groups and all(rule.keeps_numbers and _is_number(dtypes[c[0]]) for rule, c in groups):
+    dtypes = dtypes or frame.dtypes
+    kinds: dict[Any, int] = {}
+    distinct = {id(dtype): dtype for dtype in dtypes}
+    kind = {key: kinds.setdefault(_kind(dtype), len(kinds)) for key, dtype in distinct.items()}
+    groups = builder.groups(lambda column: kind[id(dtypes[column])])
+    if not groups or not frame.height:
+        return builder.empty()
+    if all(rule.keeps_numbers and _is_number(dtypes[columns[0]]) for rule, columns in groups):
         return (frame if len(builder.kept) == frame.width else frame[:, builder.kept]).to_numpy()
-    cells = builder.empty()
-    for rule, columns in groups if frame.height else ():
-        places, dtype = builder.places[columns], dtypes[columns[0]]
-        if _is_number(dtype) and rule.keeps_numbers:
-            cells[:, places] = frame[:, columns].to_numpy()
-        elif isinstance(dtype, pl.Enum) or _is_ours(dtype):
-            _put_categories(builder, rule, [series[column] for column in columns], cells, places)
-        else:
-            stacked = pl.concat([series[column] for column in columns], rechunk=False)
-            cells.T[places] = _read_series(builder, rule, stacked).reshape(len(columns), -1)
+    cells, series = builder.empty(), frame.get_columns()
+    for rule, columns in groups:
+        stacked = pl.concat([series[column] for column in columns], rechunk=False)
+        block = _read_series(builder, rule, stacked).reshape(len(columns), -1)
+        cells.T[builder.places[columns]] = block
     return cells
 
 
 def _kind(dtype: Any) -> Any:
-    """Equal for columns that can be stacked. Hashing an Enum would read all its categories."""
-    return tuple(dtype.categories) if isinstance(dtype, pl.Enum) else dtype
+    """Equal for columns that can be stacked, and quick to hash."""
+    return tuple(dtype.categories.to_list()) if isinstance(dtype, pl.Enum) else dtype
 
 
 def _is_number(dtype: Any) -> bool:
@@ -75,35 +76,37 @@ def _is_ours(dtype: Any) -> bool:
     return isinstance(dtype, pl.Categorical) and dtype.categories.namespace() == _OURS
 
 
-def _put_categories(
-    builder: Builder, rule: Rule, columns: Sequence[pl.Series], cells: Cells, places: Any
-) -> None:
-    dtype: Any = columns[0].dtype
-    words = dtype.categories if isinstance(dtype, pl.Enum) else dtype.categories.to_series()
-    table = np.append(builder.read(words.to_list(), rule), MISSING)
-    for column, place in zip(columns, places.tolist(), strict=True):
-        codes = column.to_physical()
-        if codes.has_nulls():
-            codes = codes.cast(pl.UInt32).fill_null(len(words))
-        table.take(codes.to_numpy(), out=cells[:, place], mode="clip")
-
-
-def _read_series(builder: Builder, rule: Rule, series: pl.Series) -> Cells:
+def _read_series(builder: Builder, rule: Rule, series: pl.Series) -> NDArray[Any]:
     dtype = series.dtype
+    if _is_number(dtype) and rule.keeps_numbers:
+        return series.to_numpy()
+    if isinstance(dtype, pl.Enum) or _is_ours(dtype):
+        return _read_categories(builder, rule, series)
     if isinstance(dtype, pl.Date | pl.Datetime | pl.Time):
         return np.where(series.is_null().to_numpy(), MISSING, TIMESTAMP_CELL)
     if isinstance(dtype, pl.Object | pl.Binary | pl.Duration | pl.Decimal):
         return builder.read(series.to_list(), rule)
     texts = series.cast(pl.String)
-    cells = np.empty((len(texts), 1))
-    unread: Any = slice(None)
-    if rule.keeps_numbers and not rule.decimal_comma and not rule.label_separator:
-        # Most measurements are distinct, so polars reads those that are plain numbers.
-        numbers = texts.cast(pl.Float64, strict=False)
-        cells[:, 0] = numbers.to_numpy()
-        unread = (numbers.fill_nan(None).is_null() & texts.is_not_null()).arg_true().to_numpy()
-        texts = texts.gather(unread)
-    words = np.empty((len(texts), 1))
-    _put_categories(builder, rule, [texts.cast(own_categories())], words, np.zeros(1, np.int64))
-    cells[unread] = words
-    return cells[:, 0]
+    if not rule.reads_plain_numerals or not _may_hold_numerals(texts):
+        return _read_categories(builder, rule, texts.cast(own_categories()))
+    # Most measurements are distinct, so polars reads those that are plain numbers.
+    numbers = texts.cast(pl.Float64, strict=False)
+    cells = numbers.to_numpy(writable=True)
+    unread = np.flatnonzero(np.isnan(cells))
+    cells[unread] = _read_categories(builder, rule, texts.gather(unread).cast(own_categories()))
+    return cells
+
+
+def _may_hold_numerals(texts: pl.Series) -> bool:
+    some = texts.gather_every(len(texts) // _SAMPLE + 1)
+    return some.cast(pl.Float64, strict=False).null_count() < len(some)
+
+
+def _read_categories(builder: Builder, rule: Rule, series: pl.Series) -> Cells:
+    dtype: Any = series.dtype
+    words = dtype.categories if isinstance(dtype, pl.Enum) else dtype.categories.to_series()
+    table = np.append(builder.read(words.to_list(), rule), MISSING)
+    codes = series.to_physical()
+    if codes.has_nulls():
+        codes = codes.cast(pl.UInt32).fill_null(len(words))
+    return table.take(codes.to_numpy(), mode="clip")

@@ -5,20 +5,18 @@ from itertools import chain
 from typing import Any
 
 from stream_fs.records.batch import Batch
-from stream_fs.records.builder import Builder, objects
+from stream_fs.records.builder import Builder
 from stream_fs.records.layout import Layout, Row
 from stream_fs.records.numerals import read_number
 from stream_fs.records.values import Rule
 
 
 def read_rows(rows: Sequence[Row], layout: Layout, rules: Sequence[Rule | str]) -> Batch:
-    grid = objects(chain.from_iterable(rows), len(rows) * layout.width)
-    grid = grid.reshape(len(rows), layout.width)
     if len(layout.columns) < layout.width:
-        grid = grid[:, layout.columns]
+        rows = [[row[column] for column in layout.columns] for row in rows]
     builder = Builder(layout.names, rules, len(rows))
-    builder.read_identity(lambda column: grid[:, column].tolist())
-    return builder.finish(builder.read_grid(grid))
+    builder.read_identity(lambda column: [row[column] for row in rows])
+    return builder.finish(builder.read_rows(list(chain.from_iterable(rows))))
 
 
 def row_record(row: Row, layout: Layout) -> dict[str, Any]:

@@ -62,6 +62,11 @@ class Rule:
         """Whether a number is itself, so that an array of numbers needs no reading."""
         return self.role is None and self.missing is None and not self.positive
 
+    @property
+    def reads_plain_numerals(self) -> bool:
+        """Whether any other parser would read `1.5` as this rule does."""
+        return self.keeps_numbers and not self.decimal_comma and not self.label_separator
+
 
 USUAL = Rule()
 
