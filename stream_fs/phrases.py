@@ -1,5 +1,6 @@
 """Results in plain words, as both the terminal and the report say them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
@@ -58,9 +59,9 @@ def listed(names: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def label_order(label: str) -> tuple[bool, int, str]:
-    """Sorts codes by number and words by alphabet, and puts labels such as (missing) last."""
-    return label.startswith("("), len(label) if label.isdigit() else 99, label.casefold()
+def label_order(label: str) -> tuple[bool, str]:
+    """Sorts by alphabet but digits by number, and puts labels such as (missing) last."""
+    return label.startswith("("), re.sub(r"\d+", lambda run: run[0].zfill(20), label.casefold())
 
 
 def plural(count: int, noun: str) -> str:

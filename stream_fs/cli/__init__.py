@@ -1,5 +1,7 @@
 """The `stream-fs` command. Each command imports what it needs, so that `--help` loads little."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +13,10 @@ from stream_fs.service import logs
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Importing numba makes a great many objects that live to the end. Searching them for garbage,
+    # on the way and again at exit, would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logs.configure()
     with reported(lambda message: print(f"Error: {message}", file=sys.stderr)):
         typer.main.get_command(app).main(arguments, prog_name="stream-fs")

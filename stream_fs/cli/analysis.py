@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -24,6 +23,7 @@ from stream_fs.errors import SettingsError
 from stream_fs.opinion import REEVALUATORS, Opinion, Reevaluator
 from stream_fs.results import Event
 from stream_fs.settings import Search
+from stream_fs.slips import did_you_mean
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
@@ -55,7 +55,7 @@ def inspect(
         batch = sample_topic(kafka.config(), topic or (), reading, registry=registry, most=sample)
         engine = Engine(reading)
         engine.add(batch)
-        engines.check_targets(engine, len(batch))
+        engines.check_names(engine, len(batch))
     if json:
         for column in engine.columns():
             show_json(asdict(column))
@@ -130,8 +130,7 @@ def explain(
         reasons = {reason.name: reason for reason in engine.explain(target)}
         for name in feature or ():
             if name not in reasons:
-                near = get_close_matches(name, reasons)
-                advice = f" Did you mean {' or '.join(near)}?" if near else ""
+                advice = did_you_mean(name, reasons)
                 raise SettingsError(f"{name} is not a feature of {target}.{advice}")
         asked = [reasons[name] for name in feature or reasons]
         if json:

@@ -1,6 +1,10 @@
 """An engine that holds the records of some files, or those of a state directory."""
 
-from collections.abc import Sequence
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,37 +16,68 @@ from stream_fs.errors import InputError, SettingsError
 from stream_fs.results import Event
 from stream_fs.service.config import name_of
 from stream_fs.settings import Reading, Search
+from stream_fs.slips import unmatched
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
+    from stream_fs.records.batch import Batch
 
+log = logging.getLogger(__name__)
+
+_BATCHES_AHEAD = 16
 _REPLAY_BATCHES = 20
 
 
 def counted(files: Sequence[str], reading: Reading, search: Search, *, header: bool) -> "Engine":
-    from stream_fs.engine import Engine
     from stream_fs.records.files import read_files
 
-    engine = Engine(reading, search, name_of(files[0]))
     records = 0
     with progress("Reading") as advance:
         batches = read_files(
             files, reading, header=header, on_progress=lambda *done: advance(records, *done)
         )
-        for batch in batches:
-            engine.add(batch)
-            records += len(batch)
-    check_targets(engine, records)
+        with _read_ahead(batches) if _regular(files) else nullcontext(batches) as ready:
+            from stream_fs.engine import Engine
+
+            engine = Engine(reading, search, name_of(files[0]))
+            for batch in ready:
+                engine.add(batch)
+                records += len(batch)
+    check_names(engine, records)
     return engine
 
 
-def check_targets(engine: "Engine", records: int) -> None:
+def _regular(files: Sequence[str]) -> bool:
+    """Whether none is a pipe, which may keep a thread waiting and cannot be read twice."""
+    return all(file != "-" and Path(file).is_file() for file in files)
+
+
+@contextmanager
+def _read_ahead(batches: Iterator["Batch"]) -> Iterator[Iterator["Batch"]]:
+    """Read in another thread, while this one loads the kernels and counts."""
+    reader = ThreadPoolExecutor(1)
+    coming = deque(reader.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
+
+    def ready() -> Iterator["Batch"]:
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, batches, None))
+            yield batch
+
+    try:
+        yield ready()
+    finally:
+        reader.shutdown(cancel_futures=True)
+
+
+def check_names(engine: "Engine", records: int) -> None:
     from stream_fs.service.outcomes import complaint
 
     if not records:
-        raise InputError(f"There are no records to read ({engine.totals.rejected:,} rejected).")
+        raise InputError("The input holds no record that can be read.")
     if unseen := [target for target in engine.reading.targets if target not in engine.fields]:
         raise InputError(complaint(unseen, engine.fields, records))
+    for warning in unmatched(engine.reading, engine.fields):
+        log.warning("%s", warning)
 
 
 def selected(files: Sequence[str] | None, records: RecordOptions, search: Search) -> "Engine":
@@ -56,16 +91,18 @@ def selected(files: Sequence[str] | None, records: RecordOptions, search: Search
         )
     engine = counted(files, reading, search, header=not records.no_header)
     with progress("Selecting"):
-        engine.select()
+        events = engine.select()
+    if reading.positive and any(event.status == "constant_outcome" for event in events):
+        log.warning("Check --positive. `stream-fs inspect` lists the outcome's values.")
     return engine
 
 
 def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Event]:
-    """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
+    """The events that the files of `whole` give as a stream."""
     from stream_fs.engine import Engine
     from stream_fs.records.files import FileReader
 
-    if not all(Path(file).is_file() for file in files):
+    if not _regular(files):
         return []
     totals = whole.totals
     size = -(-(totals.counted + totals.expired + totals.replaced) // _REPLAY_BATCHES)
@@ -93,6 +130,10 @@ class Source:
         ctx = self.records.ctx
         if self.files and typed(ctx, "state"):
             raise SettingsError("Give either a FILE or --state, not both.")
+        if self.files and Path(self.files[0]).is_dir():
+            raise SettingsError(
+                f"{self.files[0]} is a directory. Give a state directory as --state."
+            )
         if self.files:
             engine = selected(self.files, self.records, self.search.search(self.selector))
             return engine, engine.reading.targets

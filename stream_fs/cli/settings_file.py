@@ -9,7 +9,6 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ import typer
 from stream_fs.cli.units import spell
 from stream_fs.errors import SettingsError
 from stream_fs.settings import Column, Reading, Search
+from stream_fs.slips import did_you_mean
 
 PREFIX = "STREAM_FS_"
 SECRETS = ("sasl_password", "ssl_password")
@@ -130,6 +130,5 @@ def _column(name: str, table: Mapping[str, Any]) -> Column:
 def _refuse_unknown(given: Iterable[str], known: Iterable[str], where: str, hint: str = "") -> None:
     known = set(known)
     for name in sorted(set(given) - known):
-        near = get_close_matches(name, known, 1)
-        advice = f" Did you mean {_key(near[0])}?" if near else hint
+        advice = did_you_mean(_key(name), list(map(_key, known))) or hint
         raise SettingsError(f"There is no setting {_key(name)} {where}.{advice}")

@@ -37,7 +37,7 @@ def selection(event: Event) -> None:
     if event.features:
         rows: list[list[Part]] = [
             [(feature.name, "cyan"), *_evidence(feature), _LEAK if feature.suspected_leak else ""]
-            for feature in sorted(event.features, key=lambda feature: -feature.information)
+            for feature in sorted(event.features, key=lambda feature: feature.log10_p)
         ]
         show_table(["feature", *_EVIDENCE, ""], rows, right=range(1, 5))
     leak_advice(event)
@@ -46,10 +46,10 @@ def selection(event: Event) -> None:
 def leak_advice(event: Event) -> None:
     if leaks := [feature.name for feature in event.features if feature.suspected_leak]:
         say(("Suspected leak: ", "bold yellow"), listed(leaks), ".")
-        say("A feature that is filled in once the outcome is known hides the true causes: ")
-        say("leave it out with --exclude.")
+        say("If that is filled in after the outcome, it hides true causes: use --exclude.")
         if event.without_leaks is not None:
             say("Without the suspects, the set is ", (listed(event.without_leaks), "cyan"), ".")
+        say()
 
 
 def change(event: Event, *, label: str) -> None:
@@ -114,7 +114,7 @@ def columns(found: Sequence[ColumnReading]) -> None:
         levels = " | ".join(ordered[:_MOST_LEVELS])
         if len(column.levels) > _MOST_LEVELS:
             levels += f" | and {len(column.levels) - _MOST_LEVELS} more"
-        missing = f"{column.missing:.1%}" if column.missing else ""
+        missing = f"{max(column.missing, 0.001):.1%}" if column.missing else ""
         return [(column.name, "cyan"), column.kind, missing, levels]
 
     show_table(["column", "read as", "missing", "levels"], map(row, found), right=[2])

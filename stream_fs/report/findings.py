@@ -27,7 +27,8 @@ class KeyFeature:
     feature: Feature
     reason: Reason
     weight: float
-    """Its share of the information that the set's members add."""
+    """Its share of the members' evidence, -log p. With full strata that is its share of their
+    information, and unlike that it does not fade to nothing when strata are thin."""
     steadiness: float
     """The share of half-samples that select it."""
     panels: Sequence[Panel]
@@ -117,12 +118,12 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
             rows = _in_order(levels, bins)
             cells = _table(counts, index, (len(levels), len(totals)))[np.ix_(rows, common)]
             rates = panels(fold([levels[row] for row in rows], cells), classes, shown, bins)
-        weight = max(feature.information, 0) / (information or 1)
+        weight = feature.log10_p / evidence
         return KeyFeature(
             feature, reasons[feature.name], weight, chosen.get(feature.name, 0), rates
         )
 
-    information = sum(max(feature.information, 0) for feature in event.features)
+    evidence = sum(feature.log10_p for feature in event.features) or -1
     return Findings(
         event,
         records,

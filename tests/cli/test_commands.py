@@ -257,3 +257,11 @@ def test_a_terminal_gets_colour_and_a_progress_bar_and_a_pipe_neither(stays, tmp
                 shown += chunk
         assert json.loads(process.stdout.read())["records"] == RECORDS
     assert re.search(rb"\x1b\[.*6,000 records, [\d,]+ a second.*\d:\d\d", shown)
+
+
+def test_a_setting_that_matches_nothing_is_pointed_out(stays):
+    slips = ("--exclude", "Case_reveiw", "--exclude", "war*", "--positive", "1")
+    warnings = stream_fs("select", stays, *TARGET, *slips).err.splitlines()
+    assert len(warnings) == 2
+    assert "Case_reveiw matches no column. Did you mean case_review?" in warnings[0]
+    assert "Check --positive" in warnings[1]

@@ -167,7 +167,7 @@ def test_the_environment_can_name_the_file_and_hold_the_password(configured, mon
 @pytest.mark.parametrize(
     ("toml", "said"),
     [
-        ("batchsize = 5", "Did you mean batch-size?"),
+        ("batchsize = 5", "Did you mean batch-size"),
         ('sasl-password = "hunter2"', "STREAM_FS_SASL_PASSWORD"),
         ("alpha = ", "not valid TOML"),
         ("alpha = [0.1, 0.2]", "takes one alpha"),
