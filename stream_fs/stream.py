@@ -104,7 +104,7 @@ class Stream:
         if hasattr(records, "shape"):
             return self._process(from_frame(records, reading))
         listed = [records] if isinstance(records, Mapping) else list(records)
-        return self._process(from_records(listed, reading))
+        return self._process(from_records(listed, reading, fields=self._engine.fields))
 
     def delete(self, keys: str | int | Iterable[str | int]) -> list[Event]:
         """Remove the records that have these keys, and return the changes."""

@@ -41,9 +41,16 @@ class Unreachable(errors.KafkaError):
 
 
 class _Connections(KafkaConnectionManager):
-    """Raises a refused login. kafka-python would try the same password until it timed out."""
+    """Mends two things in kafka-python.
 
-    _refused: Exception | None = None
+    It would try a refused password until it timed out. And whatever `allow_auto_create_topics`
+    says, it would make a deleted topic again just by asking after it.
+    """
+
+    def __init__(self, net: NetworkSelector, **settings: Any) -> None:
+        super().__init__(net, **settings)
+        self.cluster.config["allow_auto_create_topics"] = False
+        self._refused: Exception | None = None
 
     def get_connection(self, node_id: Any, *arguments: Any, **options: Any) -> Any:
         if self._refused:
@@ -79,15 +86,12 @@ def consumer(config: KafkaConfig) -> KafkaConsumer:
         enable_auto_commit=False,
         auto_offset_reset="none",
         isolation_level="read_committed",
-        allow_auto_create_topics=False,
         metrics_enabled=False,
     )
 
 
 def producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
-    return _connect(
-        KafkaProducer, config, allow_auto_create_topics=False, metrics_enabled=False, **options
-    )
+    return _connect(KafkaProducer, config, metrics_enabled=False, **options)
 
 
 def abandon(client: KafkaProducer) -> None:

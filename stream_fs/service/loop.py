@@ -13,11 +13,12 @@ from stream_fs.phrases import listed, plural
 from stream_fs.results import Event
 from stream_fs.service.config import RunConfig, name_of
 from stream_fs.service.endpoints import serving
+from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.outcomes import OutcomeWatch
 from stream_fs.service.resume import resume
 from stream_fs.service.schedule import Schedule
-from stream_fs.service.source import NOTHING, FileSource, Source, Step
+from stream_fs.service.source import NOTHING, Source, Step
 from stream_fs.service.waiting import Stopped, stop_on_signals
 from stream_fs.store.state import State
 from stream_fs.store.status import Status, now
@@ -86,7 +87,9 @@ def _connect(
     patient = bool(config.topics) and not config.until_end
     cluster = Cluster(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
     stack.enter_context(cluster)
-    source = files or stack.enter_context(closing(TopicSource(config, status, cluster, metrics)))
+    source = files or stack.enter_context(
+        closing(TopicSource(config, status, cluster, metrics, state.engine.fields))
+    )
     create_topics(config, cluster)
     publishers = {
         target: stack.enter_context(

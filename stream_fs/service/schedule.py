@@ -48,6 +48,7 @@ class Schedule:
         work = [
             (engine.sample(event.target, opinions.SAMPLE_ROWS), event.names)
             for event in status.events
+            if event.records
         ]
         arguments = (status.name, work, status.search.max_features)
         self._thread = threading.Thread(target=self._round, args=arguments, daemon=True)

@@ -67,14 +67,19 @@ def _way_past_gaps() -> Iterator[None]:
 
 class TopicSource:
     def __init__(
-        self, config: RunConfig, status: Status, cluster: Cluster, metrics: Metrics
+        self,
+        config: RunConfig,
+        status: Status,
+        cluster: Cluster,
+        metrics: Metrics,
+        fields: Sequence[str],
     ) -> None:
         self._config, self._cluster, self._metrics = config, cluster, metrics
         self.replayable = config.until_end
         self._positions = status.positions
         self._group = f"stream-fs-{status.name}"
         self._group_committed = 0.0
-        self._decoder = Decoder(config.reading, registry=config.registry)
+        self._decoder = Decoder(config.reading, registry=config.registry, fields=fields)
         self._registry = Outage("registry", "the schema registry", metrics.reachable)
         self._registry.end()
 
