@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.engine import Engine
 from stream_fs.estimators.base import TARGET, Selector
 from stream_fs.estimators.parameters import check_count
 from stream_fs.records.batch import LISTED, payloads
@@ -52,8 +51,10 @@ class BnRoughSelector(Selector):
     >>> y = ["viral" if value > 0 else "bacterial" for value in X[:, 2]]
     >>> y[0], y[1] = ["viral", "bacterial"], ["viral", "bacterial"]
     >>> selector = BnRoughSelector().fit(X, y)
-    >>> selector.selected_, selector.classes_[selector.label_confidence_[:2].argmax(axis=1)].tolist()
-    (('x2',), ['viral', 'viral'])
+    >>> selector.selected_
+    ('x2',)
+    >>> selector.classes_[selector.label_confidence_[:2].argmax(axis=1)].tolist()
+    ['viral', 'viral']
     """
 
     def __init__(

@@ -27,7 +27,7 @@ class SuMsuSelector(Selector):
     redundancy : `outcome` counts only what two features both tell about the outcome. `joint` is
         the multivariate symmetric uncertainty (MSU) of a feature and all those chosen.
     cv : the number of folds. By default 5, or no cross-validation if `max_features` is given.
-    classifier : the scikit-learn classifier of the cross-validation; by default logistic regression.
+    classifier : the scikit-learn classifier that it fits. By default logistic regression.
     categorical : whether every number is a category, not a quantity.
 
     Attributes

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import ThreadpoolController
 
 from stream_fs.counting.sample import Sample
@@ -22,9 +24,13 @@ from stream_fs.selectors.sampling import places_in_class, stratified
 FOLDS = 5
 CHANCE = 0.5
 
-_TRAINING_RECORDS = 4_000
+_MOST_RECORDS = 4_000
+"""In a fold's training or test. AUC does not depend on the classes' shares, so rare ones stay."""
 _NEGLIGIBLE = 0.002
 _DIGITS = 5
+_LOGISTIC = make_pipeline(
+    StandardScaler(with_std=False), LogisticRegression(tol=2e-3, max_iter=1_000)
+)
 _THREADS = ThreadpoolController()
 
 
@@ -37,12 +43,13 @@ class Folds:
 
     def __init__(self, sample: Sample, number: int = FOLDS, classifier: Any = None) -> None:
         self.sample, self._number = sample, number
-        self._classifier = LogisticRegression(max_iter=1_000) if classifier is None else classifier
-        certain = sample.labels & (sample.labels.sum(axis=1, keepdims=True) == 1)
+        self._classifier = _LOGISTIC if classifier is None else classifier
+        labels = sample.labels[:, np.argsort(sample.classes)]
+        certain = labels & (labels.sum(axis=1, keepdims=True) == 1)
         self._labels = certain[:, certain.sum(axis=0) >= number]
         self._classes = self._labels @ np.arange(1, self._labels.shape[1] + 1)
         self._folds = places_in_class(self._classes) % number
-        self._columns: dict[str, NDArray[np.float64]] = {}
+        self._columns: dict[str, NDArray[Any]] = {}
 
     @property
     def usable(self) -> bool:
@@ -66,25 +73,27 @@ class Folds:
         if not names:
             return CHANCE
         known, held_out = self._classes > 0, self._folds == fold
-        train, test = np.flatnonzero(known & ~held_out), np.flatnonzero(known & held_out)
-        train = train[stratified(self._classes[train], _TRAINING_RECORDS)]
+        train, test = (
+            rows[stratified(self._classes[rows], _MOST_RECORDS)]
+            for rows in (np.flatnonzero(known & ~held_out), np.flatnonzero(known & held_out))
+        )
         model = clone(self._classifier).fit(self._design(names, train), self._classes[train])
         predict = getattr(model, "predict_proba", None) or model.decision_function
-        leanings = predict(self._design(names, test))
+        leanings = predict(self._design(names, test).astype(np.float64))
         if leanings.ndim == 1:
             leanings = np.column_stack([-leanings, leanings])
         return auc(self._labels[test], leanings.round(10))
 
-    def _design(self, names: Sequence[str], rows: NDArray[np.int64]) -> NDArray[np.float64]:
+    def _design(self, names: Sequence[str], rows: NDArray[np.int64]) -> NDArray[np.float32]:
         for name in set(names) - set(self._columns):
             self._columns[name] = _encoded(self.sample, self.sample.names.index(name))
-        return np.hstack([self._columns[name][rows] for name in names], dtype=np.float64)
+        return np.hstack([self._columns[name][rows] for name in names], dtype=np.float32)
 
 
 def _encoded(sample: Sample, feature: int) -> NDArray[Any]:
     """A column for each level, and for a quantity one more, standardised. No label is used."""
     levels = sample.levels[:, feature]
-    columns = levels[:, None] == np.unique(levels)
+    columns = levels[:, None] == levels[np.sort(np.unique(levels, return_index=True)[1])]
     (values,), (is_quantity,) = to_points(sample, [feature])
     if is_quantity and np.ptp(values) > 0:
         return np.column_stack([columns, (values - values.mean()) / values.std()])
@@ -99,11 +108,8 @@ def auc(labels: NDArray[np.bool_], leanings: NDArray[np.float64]) -> float:
 
 
 def sizes_up_to(most: int) -> list[int]:
-    """Where a curve is measured: at each size up to 10, and then in steps of about a quarter."""
-    sizes = [1]
-    while sizes[-1] < most:
-        sizes.append(min(most, sizes[-1] + (1 if sizes[-1] < 10 else sizes[-1] // 4)))
-    return sizes[:most]
+    """Where a curve is measured."""
+    return [size for size in (*range(1, 11), 12, 15, 20, 30, 50, 100) if size < most] + [most]
 
 
 def mean(scores: NDArray[np.float64]) -> float:

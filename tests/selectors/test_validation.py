@@ -54,7 +54,7 @@ def test_the_size_is_the_smallest_that_is_as_good_as_the_best():
     assert sufficient_size({1: folds, 2: folds + 0.01, 3: folds + 0.011}) == 2
     assert sufficient_size({1: folds, 2: folds + luck}) == 1
     assert [sizes_up_to(most) for most in (1, 3)] == [[1], [1, 2, 3]]
-    assert sizes_up_to(20)[8:] == [9, 10, 12, 15, 18, 20]
+    assert sizes_up_to(25)[8:] == [9, 10, 12, 15, 20, 25]
 
 
 def test_a_stratified_sample_keeps_rare_classes_whole(random):
