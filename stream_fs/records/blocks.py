@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from stream_fs.records.batch import Batch
 from stream_fs.records.builder import Builder
@@ -26,7 +27,7 @@ class Blocks:
 
     def __init__(self, layout: Layout, rules: Sequence[Rule | str], separator: str) -> None:
         self._layout, self._rules, self._separator = layout, rules, separator
-        self._nulls = {""}
+        self._nulls: set[str] = set()
         self._guesses = self._guess()
 
     def read(self, block: bytes) -> Batch | None:
@@ -35,7 +36,7 @@ class Blocks:
         frame, dtypes = (None, []) if records is None else self._frame(block)
         if frame is None or frame.height != records or self._holds_filler(frame):
             return None
-        builder = Builder(layout.names, self._rules, frame.height)
+        builder = Builder(layout.names, self._rules, frame.height, layout.day_first)
         if len(layout.columns) < layout.width:
             frame, dtypes = frame[:, layout.columns], [dtypes[at] for at in layout.columns]
         return builder.finish(read_frame(builder, frame, dtypes))
@@ -44,21 +45,9 @@ class Blocks:
         """How many rows there are, if quotes only enclose fields and no row is short."""
         if self._separator == " ":
             return None
-        data = np.frombuffer(block, np.uint8)
-        separator = ord(self._separator)
-        separators, line_ends = data == separator, data == _LINE_END
-        if b'"' in block:
-            quotes = data == _QUOTE
-            inside = np.bitwise_xor.accumulate(quotes.view(np.uint8)).view(np.bool_)
-            within_field = ~(quotes | separators | line_ends)
-            opened_late = quotes[1:] & inside[1:] & within_field[:-1]
-            closed_early = quotes[:-1] & ~inside[:-1] & within_field[1:]
-            if inside[-1] or opened_late.any() or closed_early.any():
-                return None
-            separators, line_ends = separators & ~inside, line_ends & ~inside
-        rows = int(np.count_nonzero(line_ends))
+        separators, rows = _outside_quotes(block, ord(self._separator)) or (-1, 0)
         # polars refuses a long row, so a short one cannot be made up for.
-        return rows if np.count_nonzero(separators) == rows * (self._layout.width - 1) else None
+        return rows if separators == rows * (self._layout.width - 1) else None
 
     def _frame(self, block: bytes) -> tuple[pl.DataFrame | None, list[Any]]:
         for attempt, guess in enumerate(self._guesses):
@@ -71,7 +60,7 @@ class Blocks:
                     has_header=False,
                     separator=self._separator,
                     schema={f"column_{at}": dtype for at, dtype in enumerate(dtypes)},
-                    null_values=sorted(self._nulls),
+                    null_values=sorted(self._nulls - {""}) or None,
                     truncate_ragged_lines=False,
                 )
                 del self._guesses[:attempt]
@@ -84,7 +73,7 @@ class Blocks:
             return True
         if first.dtype.is_numeric():
             return False
-        suspects = first.cast(pl.String).is_in([*TOTALS, *self._layout.header[:1]])
+        suspects = first.cast(pl.String).is_in(["", *TOTALS, *self._layout.header[:1]])
         if not suspects.any():
             return False
         rows = frame.filter(suspects).cast(pl.String).fill_null("").iter_rows()
@@ -100,17 +89,48 @@ class Blocks:
         seen = set(chain.from_iterable(sample))
         words = {value for value in seen if not PLAIN.fullmatch(value)}
         markers = {""} if own_markers else {word for word in words if is_missing(word)}
-        digits = markers | set("0123456789")
-        self._nulls |= markers
+        digits = set("0123456789")
         for column, rule in zip(layout.columns, self._rules if columns else (), strict=False):
             if not isinstance(rule, Rule):
                 continue
             values = set(columns[column]) - markers
             worded = len(values & words)
             if rule.reads_plain_numerals and values and not worded:
+                self._nulls |= markers.intersection(columns[column])
                 narrowest = pl.UInt8 if values <= digits else pl.Float64
                 guesses[column] = (narrowest, pl.Float64, pl.String)
             elif len(values) <= _FEW or not rule.reads_plain_numerals or 2 * worded > len(values):
                 guesses[column] = (rule,) * 3
         widening = [list(guess) for guess in zip(*guesses, strict=True)]
         return [guess for at, guess in enumerate(widening) if guess not in widening[:at]]
+
+
+def _outside_quotes(block: bytes, separator: int) -> tuple[int, int] | None:
+    """How many separators and line ends lie outside quotes. None if a quote is out of place."""
+    data = np.frombuffer(block, np.uint8)
+    if _QUOTE not in block:
+        return int(np.count_nonzero(data == separator)), int(np.count_nonzero(data == _LINE_END))
+    # One bit for each byte, 64 to a word.
+    data = np.pad(data, (0, -len(data) % 64))
+    quotes, separators, line_ends = (
+        np.packbits(data == byte, bitorder="little").view("<u8")
+        for byte in (_QUOTE, separator, _LINE_END)
+    )
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside >> 63)[:-1]
+    plain = ~(quotes | separators | line_ends)
+    opened_late = quotes & inside & _moved_on(plain)
+    closed_early = _moved_on(quotes & ~inside) & plain
+    if inside[-1] >> 63 or opened_late.any() or closed_early.any():
+        return None
+    counts = (int(np.bitwise_count(bits & ~inside).sum()) for bits in (separators, line_ends))
+    return next(counts), next(counts)
+
+
+def _moved_on(bits: NDArray[Any]) -> NDArray[Any]:
+    """Each byte's bit, in the place of the next byte's."""
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved

@@ -40,7 +40,15 @@ class _Memo(dict[Hashable, float]):
 class Builder:
     """Columns are numbered as in `names`, whether they are kept or left out."""
 
-    def __init__(self, names: Sequence[str], rules: Sequence[Rule | str], records: int) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        rules: Sequence[Rule | str],
+        records: int,
+        day_first: Callable[[str], bool | None] = lambda name: None,
+    ) -> None:
+        """`day_first` says of the time column whether its `01/02/2027` is in February."""
+        self._day_first = day_first
         self.names, self.rules, self.records = names, rules, records
         self.kept = [index for index, rule in enumerate(rules) if isinstance(rule, Rule)]
         self.places = np.full(len(names), -1)
@@ -107,7 +115,8 @@ class Builder:
             raise InputError(f"Column {self.names[column]!r} cannot be read: {error}.") from None
 
     def _read_times(self, values: Iterable[Any], name: str) -> Cells:
-        memo = _Memo(lambda value: read_time(value, name))
+        day_first = self._day_first(name)
+        memo = _Memo(lambda value: read_time(value, name, day_first))
         return np.fromiter(map(memo.__getitem__, values), np.float64, self.records)
 
     def read_rows(self, values: list[Any]) -> Cells:

@@ -12,6 +12,7 @@ from stream_fs.errors import InputError
 from stream_fs.records.names import ROW_NAME, clean_text
 from stream_fs.records.numerals import decimal_mark, read_number
 from stream_fs.records.rules import shared, table_rules
+from stream_fs.records.times import shows_day_first
 from stream_fs.records.values import Rule, is_missing, spell
 from stream_fs.settings import Reading
 
@@ -61,6 +62,10 @@ class Layout:
                     name,
                 )
 
+    def day_first(self, name: str) -> bool | None:
+        column = self.columns[self.names.index(name)]
+        return shows_day_first(str(row[column]) for row in self.sample)
+
     def fits(self, row: Row) -> bool:
         """Whether a row has all its fields. Unused columns at the end may come and go."""
         return len(row) == self.width or (
@@ -77,7 +82,7 @@ class Layout:
             return True
         if _is_blank(first) and all(map(_is_blank, row)):
             return True
-        return bool(self.header) and row == self.header
+        return row == self.header and not _is_number(first)
 
     def _holds_sums(self, row: Row) -> bool:
         """Not so if `Total` is an answer in the first column, as it is for a resection."""

@@ -6,9 +6,9 @@ import queue
 import time
 from collections.abc import Iterator
 from io import BufferedIOBase
-from zlib import crc32
 
 import numpy as np
+from crc32c import crc32c
 
 from stream_fs.errors import InputError
 from stream_fs.records.ahead import Ahead
@@ -89,8 +89,8 @@ class Lines:
         if block:
             if self._cut_short and self.exhausted:
                 whole = block[: block.rfind(b"\n", 0, -1) + 1]
-                self._mark_before_last = (self.taken - 1, crc32(whole, self.mark[1]))
-            self.mark = (self.taken, crc32(block, self.mark[1]))
+                self._mark_before_last = (self.taken - 1, crc32c(whole, self.mark[1]))
+            self.mark = (self.taken, crc32c(block, self.mark[1]))
         return block
 
     def turn_away(self, line: int) -> None:

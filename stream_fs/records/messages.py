@@ -1,6 +1,7 @@
 """Kafka messages, or records as Python holds them, become a `Batch`."""
 
 import logging
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
@@ -25,6 +26,7 @@ __all__ = ["Decoder", "RegistryUnavailable", "Reject", "from_records"]
 log = logging.getLogger(__name__)
 
 _BRACE, _BRACKET = b"{["
+_TOMBSTONES_DUE = 256
 
 
 class Reject(NamedTuple):
@@ -58,6 +60,7 @@ class Decoder:
         self._keys = MessageKeys(self._registry.decode if self._registry else None)
         self._fields = Fields(fields)
         self._keys_agree: bool | None = None
+        self._just_deleted: deque[bytes] = deque(maxlen=_TOMBSTONES_DUE)
         self._warned_of_keys = False
 
     def decode(
@@ -104,13 +107,24 @@ class Decoder:
                 rejects.append(Reject(index, str(error)))
             if sources is not None:
                 ends.append(len(rows))
-        if reading.key and len(rows) and not rows.keys and not self._warned_of_keys:
-            self._warned_of_keys = True
-            log.warning("No record in a batch has a value for --key %r.", reading.key)
+        self._check_keys(rows)
         topics = (
             None if sources is None else np.asarray(sources, np.uint8).repeat(np.diff([0, *ends]))
         )
         return replace(rows.batch(), sources=topics, rejected=len(rejects)), rejects
+
+    def _check_keys(self, rows: Collector) -> None:
+        """Say once if updates or deletes cannot be finding their records."""
+        column, unkeyed = self._reading.key, len(rows) - len(rows.keys)
+        if self._warned_of_keys or not unkeyed:
+            return
+        if column is not None and not rows.keys:
+            log.warning("No record in a batch has a value for --key %r.", column)
+        elif rows.deletes:
+            log.warning("Deletes miss the records that have no key. See --key and --message-key.")
+        else:
+            return
+        self._warned_of_keys = True
 
     def _parse(self, value: bytes | None) -> tuple[Any, str]:
         """What a message holds, and the name of its schema in the registry."""
@@ -129,7 +143,8 @@ class Decoder:
     def _entries(self, message: Any, key: bytes | None, schema: str) -> list[_Entry]:
         content = self._envelopes.opened(message, schema)
         if content is None:
-            return [_Entry({}, self._deleted_key(key))]
+            # Debezium follows each delete with a tombstone, whose key may not tell the --key.
+            return [] if key in self._just_deleted else [_Entry({}, self._deleted_key(key))]
         if not isinstance(content, list):
             return self._entries_of_one(content, key)
         if len(content) > 1 and self._reading.message_key:
@@ -153,6 +168,8 @@ class Decoder:
         if change.row is None:
             return []
         if change.deleted:
+            if key and self._keys_agree is False:
+                self._just_deleted.append(key)
             return [_Entry({}, self._column_key(change.row) or self._deleted_key(key))]
         entry = self._entry(change.row, key)
         if entry.key is None:

@@ -14,7 +14,7 @@ from stream_fs.records.values import Rule
 def read_rows(rows: Sequence[Row], layout: Layout, rules: Sequence[Rule | str]) -> Batch:
     if len(layout.columns) < layout.width:
         rows = [[row[column] for column in layout.columns] for row in rows]
-    builder = Builder(layout.names, rules, len(rows))
+    builder = Builder(layout.names, rules, len(rows), layout.day_first)
     builder.read_identity(lambda column: [row[column] for row in rows])
     return builder.finish(builder.read_rows(list(chain.from_iterable(rows))))
 

@@ -108,10 +108,12 @@ def read_key(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def read_time(value: Any, column: str) -> float:
+def read_time(value: Any, column: str, day_first: bool | None = None) -> float:
     """The time column's value in seconds since 1970. NaN if it is missing."""
     value = _present(value)
-    return math.nan if value is None else seconds(value, dates=role_of(column) == "date")
+    if value is None:
+        return math.nan
+    return seconds(value, dates=role_of(column) == "date", day_first=day_first)
 
 
 def _present(value: Any) -> Any:

@@ -4,7 +4,8 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
-from zlib import crc32
+
+from crc32c import crc32c
 
 from stream_fs.records.batch import Batch
 from stream_fs.records.lines import Lines
@@ -103,7 +104,7 @@ class RowSource(Source):
         rows, checksum = self._mark
         for start in range(rows, self._taken, self._most):
             piece = self._all[start : min(start + self._most, self._taken)]
-            checksum = crc32(self._spelled(piece), checksum)
+            checksum = crc32c(self._spelled(piece), checksum)
         self._mark = (self._taken, checksum)
         return self._mark
 

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from itertools import product
 
 from stream_fs.records.limits import Unreadable
 from stream_fs.records.numerals import PLAIN
@@ -21,14 +23,12 @@ _TIMESTAMP = re.compile(
     re.IGNORECASE,
 )
 _SHORT_DATE = re.compile(rf"{_DAY}[-/.]{_DAY}[-/.]\d\d|{_YEAR}-{_MONTH}|\d:\d\d")
-_FORMATS = tuple(
-    day + time
-    for day in ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y")
-    for time in ("", " %H:%M", " %H:%M:%S")
-)
+_EITHER_WAY = re.compile(rf"{_DAY}[-/]{_DAY}[-/](\d{{4}}|\d\d)\b")
+_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _LAST_SECOND = 1e11
 _LAST_DAY = 100_000
-DAY = 86_400
+_DAY_SECONDS = 86_400
 
 
 def is_timestamp(text: str, *, expected: bool) -> bool:
@@ -36,10 +36,10 @@ def is_timestamp(text: str, *, expected: bool) -> bool:
     return bool(_TIMESTAMP.fullmatch(text) or (expected and _SHORT_DATE.fullmatch(text)))
 
 
-def seconds(value: object, *, dates: bool) -> float:
+def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> float:
     """A moment in seconds since 1970. Where `dates` are expected, small numbers count days."""
     if isinstance(value, str):
-        value = float(value) if PLAIN.fullmatch(value) else _moment(value)
+        value = float(value) if PLAIN.fullmatch(value) else _moment(value, day_first)
     if isinstance(value, datetime):
         return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     if isinstance(value, date):
@@ -51,17 +51,28 @@ def seconds(value: object, *, dates: bool) -> float:
             compact = datetime.strptime(f"{value:.0f}".ljust(14, "0"), "%Y%m%d%H%M%S")
             return seconds(compact, dates=dates)
     if dates and abs(value) < _LAST_DAY:
-        return float(value * DAY)
+        return float(value * _DAY_SECONDS)
     thousands = math.ceil(math.log(max(abs(value) / _LAST_SECOND, 1), 1000))
     return value / 1000**thousands
 
 
-def _moment(text: str) -> datetime:
+def shows_day_first(texts: Iterable[str]) -> bool | None:
+    """Whether dates like `13/02/2027` have the day first. None if they do not show, or disagree."""
+    dates = [parts for text in texts if (parts := _EITHER_WAY.match(text.strip()))]
+    first, second = (any(int(parts[place]) > 12 for parts in dates) for place in (1, 2))
+    return None if first == second else first
+
+
+def _moment(text: str, day_first: bool | None) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(text.removesuffix(" UTC"))
-    for layout in _FORMATS:
+    days: tuple[str, ...] = _DAYS
+    if day_first is not None and (parts := _EITHER_WAY.match(text)):
+        text = f"{parts[1]}/{parts[2]}/{text[parts.start(3) :]}"
+        days = (("%d/%m/" if day_first else "%m/%d/") + ("%y" if len(parts[3]) == 2 else "%Y"),)
+    for day, time in product(days, _TIMES):
         with suppress(ValueError):
-            return datetime.strptime(text, layout)
+            return datetime.strptime(text, day + time)
     raise _unreadable()
 
 

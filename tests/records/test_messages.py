@@ -156,6 +156,17 @@ def test_the_key_column_goes_before_a_change_events_own_key():
     assert (batch.keys, batch.deletes.tolist()) == ([*"aabb"], [False, True, False, True])
 
 
+def test_the_tombstone_after_a_delete_need_not_tell_the_key_column():
+    events = [change("c", {"k": "a"}), change("d", None, {"k": "a"}), None]
+    batch, rejects = decode(*events, keys=[b'{"id": 7}'] * 3, key="k")
+    assert (batch.keys, rejects) == (["a", "a"], {})
+
+
+def test_deletes_among_records_without_keys_are_pointed_out(caplog):
+    decode({"y": 1}, None, keys=[b"7"] * 2)
+    assert "--message-key" in caplog.text
+
+
 def test_changes_that_cannot_be_applied_are_rejected():
     batch, rejects = decode(change("u", {"y": 1}), change("d"), None, change("t"), change("m"))
     assert len(batch) == 0 and list(rejects) == [0, 1, 2, 3]

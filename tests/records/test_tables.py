@@ -115,6 +115,21 @@ def test_numbers_with_units_are_pointed_out(tmp_path, caplog):
     assert "'weight' holds numbers with units" in caplog.text
 
 
+def test_the_first_rows_settle_whether_the_time_column_has_the_day_first(tmp_path):
+    def times(*days):
+        path = saved(tmp_path, "t,y\n" + "".join(f"{day},1\n" for day in days))
+        return (next(read_files([path], Reading(time_column="t"))).times / 86_400).tolist()
+
+    assert times("02/01/1970", "13/01/1970 12:00") == [1, 12.5]
+    assert times("2/1/70", "1/13/70 12:00 PM") == [31, 12.5]
+    with pytest.raises(InputError, match="either way round"):
+        times("02/01/1970", "03/01/1970")
+
+
+def test_a_record_may_equal_a_header_of_numbers(tmp_path):
+    assert file_records(saved(tmp_path, "0,1,2\n0,1,2\n")) == [{"0": 0, "1": 1, "2": 2}]
+
+
 def test_total_can_be_an_answer(tmp_path):
     path = saved(tmp_path, "resection,y\nTotal,1\nPartial,0\nTotal,1\n")
     assert [record["resection"] for record in file_records(path)] == ["Total", "Partial", "Total"]
