@@ -1,10 +1,7 @@
 """An engine that holds the records of some files, or those of a state directory."""
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,11 +17,9 @@ from stream_fs.slips import unmatched
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
-    from stream_fs.records.batch import Batch
 
 log = logging.getLogger(__name__)
 
-_BATCHES_AHEAD = 16
 _REPLAY_BATCHES = 20
 
 
@@ -36,37 +31,14 @@ def counted(files: Sequence[str], reading: Reading, search: Search, *, header: b
         batches = read_files(
             files, reading, header=header, on_progress=lambda *done: advance(records, *done)
         )
-        with _read_ahead(batches) if _regular(files) else nullcontext(batches) as ready:
-            from stream_fs.engine import Engine
+        from stream_fs.engine import Engine  # The files are read in a thread meanwhile.
 
-            engine = Engine(reading, search, name_of(files[0]))
-            for batch in ready:
-                engine.add(batch)
-                records += len(batch)
+        engine = Engine(reading, search, name_of(files[0]))
+        for batch in batches:
+            engine.add(batch)
+            records += len(batch)
     check_names(engine, records)
     return engine
-
-
-def _regular(files: Sequence[str]) -> bool:
-    """Whether none is a pipe, which may keep a thread waiting and cannot be read twice."""
-    return all(file != "-" and Path(file).is_file() for file in files)
-
-
-@contextmanager
-def _read_ahead(batches: Iterator["Batch"]) -> Iterator[Iterator["Batch"]]:
-    """Read in another thread, while this one loads the kernels and counts."""
-    reader = ThreadPoolExecutor(1)
-    coming = deque(reader.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-
-    def ready() -> Iterator["Batch"]:
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, batches, None))
-            yield batch
-
-    try:
-        yield ready()
-    finally:
-        reader.shutdown(cancel_futures=True)
 
 
 def check_names(engine: "Engine", records: int) -> None:
@@ -98,11 +70,11 @@ def selected(files: Sequence[str] | None, records: RecordOptions, search: Search
 
 
 def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Event]:
-    """The events that the files of `whole` give as a stream."""
+    """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
     from stream_fs.engine import Engine
     from stream_fs.records.files import FileReader
 
-    if not _regular(files):
+    if not all(file != "-" and Path(file).is_file() for file in files):
         return []
     totals = whole.totals
     size = -(-(totals.counted + totals.expired + totals.replaced) // _REPLAY_BATCHES)
