@@ -48,8 +48,7 @@ def test_a_wheel_and_a_git_url_install_the_same_files_and_the_demo_works(reposit
     assert from_wheel == install(f"git+{repository.as_uri()}", tmp_path / "git")
     assert {Path("py.typed"), Path("event.schema.json")} <= from_wheel.keys()
 
-    # The kernels compile anew here, and do so much faster unoptimised.
-    bare = {"HOME": str(tmp_path), "PATH": os.defpath, "NUMBA_OPT": "0"}
+    bare = {"HOME": str(tmp_path), "PATH": os.defpath}
     out = call(tmp_path / "wheel/bin/stream-fs", "demo", cwd=tmp_path, env=bare)
     assert "Found 6 of the 6 true key features" in out
     assert "<svg" in (tmp_path / "stream-fs-demo.html").read_text(encoding="utf-8")
