@@ -27,7 +27,7 @@ class Fields:
 
     def add(self, names: set[str]) -> None:
         for name in sorted(names - self.names):
-            outer = name
+            outer = "" if "=" in name else name  # The engine makes `dx.code=I10`, not a sender.
             while outer := outer.rpartition(".")[0]:
                 self._inside.setdefault(outer, []).append(name)
         self.names |= names

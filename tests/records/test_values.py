@@ -101,7 +101,9 @@ def test_nested_objects_have_dotted_names():
 
 
 def test_a_null_object_clears_fields_from_before_a_restart():
-    batch = from_records([{"k": 1, "bp": None}], Reading(key="k"), fields=["bp.high", "age"])
+    batch = from_records(
+        [{"k": 1, "bp": None}], Reading(key="k"), fields=["bp.high", "bp.high=x", "age"]
+    )
     assert records_of(batch) == [{"bp": None, "bp.high": None}]
 
 
