@@ -46,16 +46,11 @@ class Delimited(LineSource):
         )
         texts = self._texts(head)
         self._separator = _separator(texts)
-        ends, rows = [0], []
-        for _, end, row in self._split(texts, lambda: None):
-            ends.append(end)
-            rows.append(row if row is not None else ["?"])
-        if texts[0].strip('"').lower().startswith("sep="):
-            rows[0] = []
+        ends, rows = self._first_rows(texts, whole=lines.peek(len(texts) + 1, wait=0) == head)
         self._layout = find_layout(rows, header=header, comma_by_default=self._separator == ";")
         self._refuse_if_ragged(rows, ends)
         self._rules = self._layout.rules(reading)
-        self._large = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0)) >= POLARS_FROM_BYTES
+        self._bytes_seen = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0))
         self.block_bytes = max(self.block_bytes, self._layout.width * _BYTES_PER_COLUMN)
         lines.take(ends[self._layout.start])
 
@@ -65,7 +60,9 @@ class Delimited(LineSource):
 
     def read(self, count: int, wait: float | None) -> Batch:
         block = self._lines.take(count, self.block_bytes, wait)
-        if self._large and not self._held and len(block) >= _SMALLEST_BLOCK:
+        large = self._bytes_seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
+        self._bytes_seen += len(block)
+        if large and not self._held:
             batch = self._blocks.read(self._utf8(block))
             if batch is not None:
                 return batch
@@ -153,6 +150,23 @@ class Delimited(LineSource):
                     yield start, (start := offset + reader.line_num), row
             except csv.Error:
                 yield start, (start := start + 1), None
+
+    def _first_rows(self, texts: list[str], *, whole: bool) -> tuple[list[int], list[Row]]:
+        """The lines at which rows end, from 0, and the rows. One that is cut off is left out."""
+
+        def run_out() -> None:
+            self._starved = not (whole and self._lines.ended)
+
+        ends = [0]
+        rows: list[Row] = []
+        for _, end, row in self._split(texts, run_out):
+            if self._starved and rows:
+                break
+            ends.append(end)
+            rows.append(["?"] if row is None else row)
+        if texts[0].strip('"').lower().startswith("sep="):
+            rows[0] = []
+        return ends, rows
 
     def _refuse_if_ragged(self, rows: list[Any], ends: list[int]) -> None:
         layout = self._layout

@@ -11,7 +11,8 @@ from typing import Literal
 
 from stream_fs.records.batch import MAX_FEATURES
 
-Role = Literal["identifier", "code", "date", "time"]
+Role = Literal["identifier", "code", "label", "date", "time"]
+"""Every number under a name for a `code` is a word. Under one for a `label`, only whole ones."""
 
 ROW_NAME = "row_name"
 
@@ -30,19 +31,27 @@ _IDENTIFIER = re.compile(
 )
 _RANK = "primary|principal|secondary|main|other|admit|admitting|admission|discharge|final|patient"
 _CODE = re.compile(
-    r"(.* )?(id|code|zip|zipcode|postcode|fips|phone|telephone|"
-    r"icd|icd cm|icd pcs|drg|msdrg|cpt|hcpcs|snomed|loinc|ndc|rxnorm|rxcui|opcs)"
+    r"(.* )?(code|icd|icd cm|icd pcs|drg|msdrg|cpt|hcpcs|snomed|loinc|ndc|rxnorm|rxcui|opcs)"
     r"|(.* )?(type|source|disposition|status|category|class|diag|dx|proc|dept|unit) cd"
-    r"|(.* )?(hospital|ward|unit|site|provider|item|concept)id"
+    rf"|(({_RANK}) )*(diag|diagnosis|dx|dgns|procedure)"
+)
+_LABEL = re.compile(
+    r"(.* )?(id|zip|zipcode|postcode|fips|phone|(hospital|ward|unit|site|provider|item|concept)id)"
     r"|(admission|admit|visit|encounter|discharge|payer|insurance|blood) (type|source|location)"
-    rf"|(({_RANK}) )*(diag|diagnosis|dx|dgns|procedure|disposition|destination|race|ethnicity|"
-    r"marital status|religion|language|occupation|payer|insurer|specialty|department|ward|"
-    r"hospital|site|center|centre|clinic|region|county|country)"
+    rf"|(({_RANK}) )*(disposition|destination|race|ethnicity|marital status|religion|occupation|"
+    r"payer|insurer|specialty|department|ward|hospital|site|center|centre|clinic|region|country)"
 )
 _DATE = re.compile(
     r"(.* )?(date|datetime|dttm|timestamp|dob)|date( .*)?|(birth|admit|death|chart|start|end)date"
 )
 _TIME = re.compile(r"(.* )?(\w*time|ts|dt|at|on|epoch|created|updated)( (ms|us|ns|utc))?")
+_ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
+    ("identifier", _IDENTIFIER),
+    ("code", _CODE),
+    ("label", _LABEL),
+    ("date", _DATE),
+    ("time", _TIME),
+)
 _QUANTITY = re.compile(
     r"\b(n|num|count|counts|total|sum|mean|avg|median|min|max|per|pct|percent|rate|ratio|score|"
     r"age|days|weeks|months|years|hours|minutes|since|to|until|from|by|in|duration|length|diff|"
@@ -81,12 +90,5 @@ def role_of(name: str) -> Role | None:
 
 @lru_cache(maxsize=1024)
 def _role_of_words(words: str) -> Role | None:
-    if _QUANTITY.search(words):
-        return None
-    if _IDENTIFIER.fullmatch(words):
-        return "identifier"
-    if _CODE.fullmatch(words):
-        return "code"
-    if _DATE.fullmatch(words):
-        return "date"
-    return "time" if _TIME.fullmatch(words) else None
+    roles = () if _QUANTITY.search(words) else _ROLES
+    return next((role for role, pattern in roles if pattern.fullmatch(words)), None)

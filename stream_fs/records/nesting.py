@@ -1,5 +1,6 @@
 """Nested objects become dotted names."""
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from stream_fs.records.limits import MAX_NAME_LENGTH, MAX_NESTING, Unreadable
 from stream_fs.records.names import clean_text
 from stream_fs.records.values import UNAVAILABLE
 
-NESTED = frozenset((dict, list, tuple))
+NESTED = frozenset((dict, OrderedDict, defaultdict, list, tuple))
 TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
 
@@ -33,7 +34,7 @@ def flattened(record: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> di
         name = prefix + (key if type(key) is str else field_name(key))
         if type(value) not in NESTED:
             flat[name] = value
-        elif type(value) is not dict:
+        elif not isinstance(value, dict):
             lists: dict[str, list[Any]] = {}
             _gather(value, field_name(name), depth + 1, lists)
             flat.update({field: tuple(items) for field, items in lists.items()} or {name: ()})
@@ -56,7 +57,7 @@ def _gather(items: Any, name: str, depth: int, lists: dict[str, list[Any]]) -> N
     for item in items:
         if type(item) not in NESTED:
             lists.setdefault(name, []).append(item)
-        elif type(item) is not dict:
+        elif not isinstance(item, dict):
             _gather(item, name, depth + 1, lists)
         else:
             for field, value in flattened(item, f"{name}.", depth + 1).items():

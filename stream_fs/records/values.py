@@ -39,6 +39,7 @@ UNAVAILABLE = (_PLACEHOLDER.decode(), b64encode(_PLACEHOLDER).decode())
 _ITEM = r""" *("[^"\\]*"|'[^'\\]*'|-?(0|[1-9]\d*)(\.\d+)?) *"""
 _LIST = re.compile(rf"\[({_ITEM}(,{_ITEM})*)?\]", re.ASCII)
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d*[1-9]\d*([eE]-\d+)?")
 _NUMERIC_CODE = re.compile(r"\d+,\d+")
 _LEAST_TIMESTAMP: dict[Role | None, float] = {"date": 32, "time": 1e9}
 
@@ -87,7 +88,7 @@ def read_value(value: Any, rule: Rule) -> Meaning:
     elif rule.missing is not None and spell(value) in rule.missing:
         return MISSING
     else:
-        meaning = spell(value) if rule.role == "code" else _read_number(value, rule)
+        meaning = spell(value) if _is_code(value, rule) else _read_number(value, rule)
     if rule.positive and meaning == meaning:
         return "yes" if folded(meaning) in rule.positive else "no"
     return meaning
@@ -157,7 +158,7 @@ def _read_text(text: str, rule: Rule) -> float | str:
     if text in UNAVAILABLE:
         return ABSENT_CELL
     number = _TRUTH.get(text.lower())
-    if rule.role == "code":
+    if _is_code(text, rule):
         if rule.decimal_comma and _NUMERIC_CODE.fullmatch(text):
             text = text.replace(",", ".")
         if number is not None:
@@ -170,6 +171,14 @@ def _read_text(text: str, rule: Rule) -> float | str:
     if is_timestamp(text, expected=rule.role in _LEAST_TIMESTAMP):
         return TIMESTAMP_CELL
     return spell(text)
+
+
+def _is_code(value: float | str, rule: Rule) -> bool:
+    if rule.role != "label":
+        return rule.role == "code"
+    if isinstance(value, str):
+        return not _FRACTION.fullmatch(value)
+    return isinstance(value, int) or value.is_integer()
 
 
 def _read_number(number: float, rule: Rule) -> float:

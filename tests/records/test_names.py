@@ -7,8 +7,8 @@ from tests.records.cells import TIMESTAMP, column
 IDENTIFIERS = """id ID encounter_id patient_nbr PatientID recordid subject_id hadm_id icustay_id
 patientunitstayid patient.id MRN ssn nhs_number medical_record_number first_name USUBJID
 visit_occurrence_id order_uuid __index_level_0__"""
-CODES = """discharge_disposition_id admission_type_id diag_1 DX2 icd9_code ICD10 drg payer_code
-gender_concept_id primary_diagnosis zip race hospitalid admissionType"""
+CODES = "diag_1 DX2 icd9_code ICD10 drg payer_code primary_diagnosis"
+LABELS = "discharge_disposition_id gender_concept_id zip race hospitalid admissionType aorta_id"
 MEASUREMENTS = """opioid steroid lipid_level thyroid LVID lv_id ID1 CPT2 NPI number_diagnoses
 diagnoses age_at_diagnosis psa_dx diag_bp visit_number num_procedures time_in_hospital d.time cd4
 code_blue_count days_to_code prothrombin_time days_since_index_date hospital_days id_consults
@@ -26,6 +26,11 @@ def test_a_name_that_can_only_be_an_identifier_is_left_out_unread(name):
 def test_codes_are_words(name):
     values = [6, 6.0, "6", 250.83, "250.83", "038", "V57", "3E03"]
     assert column(values, name) == [*"666", "250.83", "250.83", "038", "V57", "3E03"]
+
+
+@pytest.mark.parametrize("name", LABELS.split())
+def test_under_a_name_for_a_label_a_fraction_is_still_a_measurement(name):
+    assert column([6, 6.0, "6.0", "038", 4.5, "4.50"], name) == [*"666", "038", 4.5, 4.5]
 
 
 @pytest.mark.parametrize("name", MEASUREMENTS.split())

@@ -135,6 +135,12 @@ def test_total_can_be_an_answer(tmp_path):
     assert [record["resection"] for record in file_records(path)] == ["Total", "Partial", "Total"]
 
 
+def test_notes_of_many_lines_do_not_make_a_file_look_ragged(tmp_path):
+    note = "\n".join(["Seen, stable, and well."] * 300)
+    path = saved(tmp_path, "note,y\n" + f'"{note}",1\n' * 20)
+    assert file_records(path) == [{"note": note, "y": 1}] * 20
+
+
 def test_quotes(tmp_path):
     path = saved(tmp_path, 'a,y\n5\'10",1\n"two\nlines, ""quoted""",2\n')
     assert [record["a"] for record in file_records(path)] == ["5'10\"", 'two\nlines, "quoted"']
