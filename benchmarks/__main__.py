@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 NAMES = ("accuracy", "stability", "prediction", "batches", "fitting", "commands", "kafka")
-NAMES += ("restart", "reevaluators", "cluster", "soak")
+NAMES += ("restart", "reevaluators", "scaling", "cluster", "soak")
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

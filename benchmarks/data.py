@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 DATA = Path(os.environ.get("STREAM_FS_DATA", "data"))
+SEEDS = (1, 2, 3)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ def network(name):
             tables[child][where] = [float(chance) for chance in _items(chances)]
     indexes = [[names.index(parent) for parent in parents[name]] for name in names]
     return Network(names, indexes, [tables[name] for name in names])
+
+
+def split(records, outcome):
+    """X and y."""
+    return np.ascontiguousarray(np.delete(records, outcome, axis=1)), records[:, outcome].copy()
 
 
 def _items(listed):

@@ -11,7 +11,7 @@ from stream_fs.counting.tally import Tally
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
 from stream_fs.results import ColumnReading, Event, Reason, Totals
-from stream_fs.selectors.g2 import Climber
+from stream_fs.selectors.climber import Climber
 from stream_fs.selectors.reasons import Explainer
 from stream_fs.selectors.tracker import Tracker
 from stream_fs.settings import Reading, Search
@@ -94,10 +94,13 @@ class Engine:
         return labels.labels(self.tally, feature)
 
     def counts(self, target: str) -> Counts:
-        return self.tally.counts(self._outcome(target))
+        counts = self._counts(target)
+        if counts is None:
+            raise InputError(f"The outcome {target!r} has no values, or none that records share.")
+        return counts
 
     def sample(self, target: str, most: int | None = None) -> sample.Sample:
-        return sample.draw(self.tally, self._outcome(target), most)
+        return sample.draw(self.tally, self.counts(target).outcome, most)
 
     def explain(self, target: str) -> list[Reason]:
         """The selected features, strongest first, then the other candidates, then the rest."""
@@ -146,12 +149,6 @@ class Engine:
         return engine
 
     def _counts(self, target: str) -> Counts | None:
-        """None until a record has the outcome."""
+        """None until the outcome has a class."""
         outcome = self.tally.columns.index.get(target)
-        counts = None if outcome is None else self.tally.counts(outcome)
-        return counts if counts and counts.shape.tested[counts.outcome] else None
-
-    def _outcome(self, target: str) -> int:
-        if (counts := self._counts(target)) is None:
-            raise InputError(f"No record has a value for the outcome {target!r}.")
-        return counts.outcome
+        return None if outcome is None else self.tally.counts(outcome)

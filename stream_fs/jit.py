@@ -15,6 +15,11 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def tight(function: F) -> F:
+    """For a hot kernel that makes no array. It counts no references, which can halve its time."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
 def inlined(function: F) -> F:
     """For a helper in a kernel's inner loop, where a call that passes arrays would cost most."""
     return cast(F, numba.njit(inline="always", error_model="numpy")(function))

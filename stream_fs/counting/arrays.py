@@ -14,6 +14,9 @@ Int32s = NDArray[np.int32]
 Levels = NDArray[np.uint8]
 Symbols = NDArray[np.uint16]
 
+index: Any = np.uint64
+"""In a kernel, an unsigned index saves the test for counting from the end."""
+
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     """`array` with room for `length` entries. Spare room is zero, and costs nothing until used."""
@@ -53,6 +56,6 @@ def find(slots: Int32s, keys: Ints, key: int) -> int:
     """The slot that holds 1 + the index of `key` in `keys`, or the empty one where it belongs."""
     mask = len(slots) - 1
     slot = scatter(key) & mask
-    while slots[slot] and keys[slots[slot] - 1] != key:
+    while slots[index(slot)] and keys[index(slots[index(slot)] - 1)] != key:
         slot = (slot + 1) & mask
-    return slot
+    return index(slot)

@@ -9,11 +9,14 @@ from stream_fs.counting import evidence, strata
 from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, grown, slots_for, starts
 from stream_fs.counting.chance import KNOWN, LOGS
 from stream_fs.counting.counts import Shape, Tests
+from stream_fs.counting.lanes import LANES
 from stream_fs.counting.ledger import Cursor
 from stream_fs.counting.strata import LINKS, RECORDS, STRATA, TABLES, Nodes, Path
 
 EVERY = -1
 """In place of a feature: all of them."""
+_ROWS_FOR_LANES = 12
+_NO_LANES = np.zeros((0, 0), np.uint8), np.zeros(0, np.uint8)
 
 
 class Address(NamedTuple):
@@ -42,6 +45,7 @@ class Branch:
             np.cumprod(np.concatenate([[1], radixes | 1]))[:-1],
             columns,
             offsets,
+            np.maximum.reduceat(arity, np.arange(0, len(arity), LANES)),
             tested,
             np.flatnonzero((tested > 0) & (tested < arity)),
             evidence.layout(tested, classes),
@@ -51,12 +55,15 @@ class Branch:
             slots_for(0),
             np.zeros(0, np.int64),
             np.zeros((0, 4), np.int32),
-            np.zeros((1, classes, offsets[-1]), np.int32),
+            np.zeros(classes * offsets[-1], np.int32),
             np.zeros((1, classes), np.int32),
             np.zeros((1, 2), np.int32),
             np.zeros(len(columns)),
         )
         self.cursor = Cursor()
+        self.classes, self._table_size = classes, classes * int(offsets[-1])
+        self._lanes_width = LANES * int((self.path.depths - 1).sum()) * (len(columns) > 4)
+        self._fixed_bytes = 4096 + 8 * int(self.path.at[-1])
         self._most_strata = math.prod(radixes.tolist())
         self._ordered = shape.ordered[columns], int(shape.ordered[target])
         self._sums: Floats | None = None
@@ -69,20 +76,25 @@ class Branch:
     @property
     def nbytes(self) -> int:
         count, tables, links, _ = self.nodes.used.tolist()
-        table_bytes = (tables + 1) * (self.nodes.tables[0].nbytes + self.nodes.examples[0].nbytes)
-        return 4096 + 40 * count + table_bytes + 8 * links + 8 * int(self.path.at[-1])
+        table_bytes = 4 * (tables + 1) * (self._table_size + self.classes)
+        return self._fixed_bytes + 40 * count + table_bytes + 8 * links
 
     def add(self, levels: Levels, rows: Ints, weights: Ints) -> None:
         """Count these rows, or take them out again, and keep the tests' sums current."""
         count = int(self.nodes.used[STRATA])
         self.reserve_strata(min(count + len(rows), self._most_strata))
-        found, touched, tables, links = strata.locate(levels, rows, self.path, self.nodes)
+        found, touched = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+        touches, tables, links = strata.locate(levels, rows, self.path, self.nodes, found, touched)
+        touched, lanes = touched[:touches], _NO_LANES
         if tables or links:
             self._reserve(tables, links)
-        if 2 * len(touched) > count:
+        cells = (self.nodes.used[TABLES] + tables + 1) * self.classes
+        if self._lanes_width and len(rows) > _ROWS_FOR_LANES * cells:
+            lanes = np.zeros((cells, self._lanes_width), np.uint8), np.zeros(cells, np.uint8)
+        if 2 * touches > count:
             self._sums = None
         self._add_terms(levels, touched, -1.0)
-        strata.count(levels, rows, weights, found, touched, self.path, self.nodes)
+        strata.count(levels, rows, weights, found, touched, self.path, self.nodes, *lanes)
         self._add_terms(levels, touched, 1.0)
         self._tests = None
 
@@ -92,19 +104,24 @@ class Branch:
             if self._sums is None:
                 self._sums = np.zeros(path.at[-1])
                 self._add_terms(levels, np.arange(self.nodes.used[STRATA], dtype=np.int32), 1.0)
-            g2, df, log_p = evidence.conclude(
+            g2, df, log_p, excess = evidence.conclude(
                 self._sums,
                 path.at,
                 path.tested,
                 ordered,
-                self.nodes.tables.shape[1],
+                self.classes,
                 ordered_classes,
             )
-            self._tests = Tests(g2, df, log_p, self.records - self.nodes.untested)
+            self._tests = Tests(g2, df, log_p, self.records - self.nodes.untested, excess)
         return self._tests
 
     def patterns(self) -> tuple[Ints, Ints]:
         return strata.patterns(self.path, self.nodes)
+
+    def tables(self) -> Int32s:
+        """Tables by classes by levels. The first is scratch space."""
+        count = self.nodes.used[TABLES] + 1
+        return self.nodes.tables[: count * self._table_size].reshape(count, self.classes, -1)
 
     def reserve_strata(self, count: int) -> None:
         nodes = self.nodes
@@ -117,13 +134,14 @@ class Branch:
     def _reserve(self, tables: int, links: int) -> None:
         nodes = self.nodes
         tables, links = tables + nodes.used[TABLES] + 1, links + nodes.used[LINKS] + 1
-        if tables > len(nodes.tables) or links > len(nodes.links):
+        if tables > len(nodes.examples) or links > len(nodes.links):
             self.nodes = nodes._replace(
-                tables=grown(nodes.tables, tables),
+                tables=grown(nodes.tables, tables * self._table_size),
                 examples=grown(nodes.examples, tables),
                 links=grown(nodes.links, links),
             )
 
     def _add_terms(self, levels: Levels, which: Int32s, sign: float) -> None:
         if self._sums is not None:
-            strata.add_terms(levels, which, sign, self.path, self.nodes, self._sums, LOGS, KNOWN)
+            tables = (self._sums, LOGS, KNOWN, *evidence.scratch())
+            strata.add_terms(levels, which, sign, self.path, self.nodes, *tables)

@@ -4,22 +4,29 @@ import math
 
 import numpy as np
 
-from stream_fs.counting.arrays import Floats
-from stream_fs.jit import inlined, kernel
+from stream_fs.counting.arrays import Floats, index
+from stream_fs.jit import inlined, tight
 
 SMALL = 64
 """Strata of up to so many records have their cells' moments remembered."""
 _SERIES_FROM = 5.0
 _TABULATED = 1 << 14
 
-LOGS = np.log(np.arange(_TABULATED).clip(1))
+_COUNTS = np.arange(_TABULATED)
+_LOGS = np.log(_COUNTS.clip(1))
+LOGS = np.column_stack([_LOGS, np.cumsum(_LOGS)])
+"""ln k and ln k!"""
 KNOWN = np.zeros((SMALL + 1) ** 3 * 3)
 """`moments` by (n, a, b), filled in on first use."""
 
 
 @inlined
-def log_of(k: int, logs: Floats) -> float:
-    return logs[np.uint64(k)] if k < _TABULATED else math.log(k)
+def logs_of(k: int, logs: Floats) -> tuple[float, float]:
+    """k ln k, and ln k!"""
+    if k < _TABULATED:
+        return k * logs[index(k), 0], logs[index(k), 1]
+    log = math.log(k)
+    return k * log, (k + 0.5) * log - k + 0.5 * math.log(2 * math.pi)
 
 
 @inlined
@@ -29,8 +36,8 @@ def moments(n: int, a: int, b: int, logs: Floats, known: Floats) -> tuple[float,
     Returns its mean, its slope on k, and the variance left beside that slope. The last is scaled
     so that, summed over a table, it makes up for the covariances between the cells.
     """
-    at = np.uint64(((n * (SMALL + 1) + a) * (SMALL + 1) + b) * 3 if n <= SMALL else 0)
-    one, two = np.uint64(1), np.uint64(2)
+    at = index(((n * (SMALL + 1) + a) * (SMALL + 1) + b) * 3 if n <= SMALL else 0)
+    one, two = index(1), index(2)
     mean, slope, rest = known[at], known[at + one], known[at + two]
     if mean == 0:
         if n > SMALL and a * b >= _SERIES_FROM * n:
@@ -51,20 +58,20 @@ def _by_series(n: int, a: int, b: int) -> tuple[float, float, float]:
     return spread * excess, (skew - spread) * inverse, 2 * spread * excess * excess
 
 
-@kernel
+@tight
 def _by_sum(n: int, a: int, b: int, logs: Floats) -> tuple[float, float, float]:
     """Sum over the hypergeometric distribution, as far as its terms matter."""
     mu = a * b / n
     log_mu = math.log(mu)
     weight, total, first, second, mixed = 1.0, 0.0, 0.0, 0.0, 0.0
     for k in range(max(0, a + b - n), min(a, b) + 1):
-        g = 2 * (k * (logs[k] - log_mu) - (k - mu))
+        g = 2 * (k * (logs[index(k), 0] - log_mu) - (k - mu))
         total += weight
         first += weight * g
         second += weight * g * g
         mixed += weight * g * (k - mu)
         weight *= (a - k) * (b - k) / ((k + 1) * (n - a - b + k + 1))
-        if k > mu and weight < 1e-7 * total * min(mu, 1.0):
+        if k > mu and weight < 1e-5 * total * min(mu, 1.0):
             break
     spread = (1 - a / n) * (1 - b / n)
     mean, covariance = first / total, mixed / total
@@ -72,7 +79,7 @@ def _by_sum(n: int, a: int, b: int, logs: Floats) -> tuple[float, float, float]:
     return mean, slope, max(second / total - mean * mean - slope * covariance, 0.0) / spread
 
 
-@kernel
+@tight
 def log_chi2_tail(statistic: float, df: float) -> float:
     """ln P(χ² > statistic), which does not underflow: the incomplete gamma function's log."""
     a, x = df / 2, statistic / 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_fs.counting.arrays import Bools, Floats, Ints, Levels, Symbols, spans
+from stream_fs.counting.arrays import Bools, Floats, Ints, Levels, Symbols, index, spans
 from stream_fs.counting.dictionary import (
     LEADING,
     LISTED,
@@ -14,10 +14,10 @@ from stream_fs.counting.dictionary import (
     is_word,
 )
 from stream_fs.counting.evidence import MOST_LEVELS
-from stream_fs.counting.ledger import COUNTED, Ledger
+from stream_fs.counting.ledger import Ledger
 from stream_fs.counting.rules import LIST, NO_LEVEL, OUTCOME, RULE, Rules, shape
 from stream_fs.counting.words import COMMON
-from stream_fs.jit import kernel
+from stream_fs.jit import kernel, tight
 
 
 class Codebook:
@@ -57,14 +57,18 @@ class Codebook:
             self.rules[columns] = rules
             self.shape = shape(self.rules)
             self._known[changed[changed < len(self._known)]] = 0
-            self._level(0, self._levelled, changed)
+            self._level((0, self._levelled), np.zeros(0, np.uint16), changed)
         self._drift(columns, reset=True)
         return changed
 
     def level_new_rows(self) -> Ints:
         """Returns the columns in which a record has a value that no level fits."""
         first, self._levelled = self._levelled, self._ledger.rows
-        return self._level(first, self._levelled, np.arange(len(self.rules)))
+        start, size, _, counts = self._dictionary.summary
+        shifts = np.empty(len(size), np.uint16)
+        irregular, misfits = _survey(start, size, counts, self.levels, shifts)
+        self._level((first, self._levelled), shifts, irregular)
+        return misfits
 
     def drifted(self, columns: Ints) -> Ints:
         """Those of `columns` in which a level has doubled."""
@@ -85,11 +89,10 @@ class Codebook:
         own &= np.isnan(values[entries].view(np.float64))
         return owners[own], entries[own] - start[owners[own]]
 
-    def _level(self, first: int, end: int, columns: Ints) -> Ints:
+    def _level(self, rows: tuple[int, int], shifts: Symbols, irregular: Ints) -> None:
         ledger, start = self._ledger, self._dictionary.start
         out = ledger.array("levels", np.uint8, len(self.rules))
-        misfits = _level(ledger.symbols, ledger.state, first, end, columns, start, self.levels, out)
-        return misfits.nonzero()[0]
+        _level(ledger.symbols, rows, shifts, irregular, start, self.levels, out)
 
     def _drift(self, columns: Ints, *, reset: bool) -> Bools:
         start, size, _, counts = self._dictionary.summary
@@ -97,27 +100,46 @@ class Codebook:
 
 
 @kernel
+def _survey(
+    start: Ints, size: Ints, counts: Ints, levels: Levels, shifts: Symbols
+) -> tuple[Ints, Ints]:
+    """The columns whose levels are not just their symbols less a shift, and the misfits."""
+    irregular, misfits = np.empty(len(size), np.int64), np.empty(len(size), np.int64)
+    irregulars = misses = 0
+    for column in range(len(size)):
+        first, shift, regular, fits = start[column], -1, True, True
+        for symbol in range(size[column]):
+            level = levels[index(first + symbol)]
+            if counts[index(first + symbol)] > 0:
+                regular &= symbol >= level and shift in (-1, symbol - level)
+                fits &= level != NO_LEVEL
+                shift = symbol - level
+        shifts[column], irregular[irregulars], misfits[misses] = shift, column, column
+        irregulars += not regular
+        misses += not fits
+    return irregular[:irregulars], misfits[:misses]
+
+
+@tight
 def _level(
     symbols: Symbols,
-    state: Levels,
-    first: int,
-    end: int,
-    columns: Ints,
+    rows: tuple[int, int],
+    shifts: Symbols,
+    irregular: Ints,
     start: Ints,
     levels: Levels,
     out: Levels,
-) -> Bools:
-    misfits = np.zeros(len(start), np.bool_)
-    for row in range(np.uint64(first), np.uint64(end)):
-        for k in range(len(columns)):
-            column = np.uint64(columns[k])
-            level = out[row, column] = levels[np.uint64(start[column] + symbols[row, column])]
-            if level == NO_LEVEL and state[row] == COUNTED:
-                misfits[column] = True
-    return misfits
+) -> None:
+    """Shift all columns at once, if `shifts` has them, and then look up the irregular ones."""
+    for row in range(index(rows[0]), index(rows[1])):
+        for column in range(index(len(shifts))):
+            out[row, column] = symbols[row, column] - shifts[column]
+        for k in range(len(irregular)):
+            column = index(irregular[k])
+            out[row, column] = levels[index(start[column] + symbols[row, column])]
 
 
-@kernel
+@tight
 def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, out: Levels) -> None:
     """Give a level to each column's entries from `known` on, or `NO_LEVEL` if none fits."""
     for column in range(len(size)):

@@ -25,6 +25,8 @@ class Tests(NamedTuple):
     """The natural log of the p-value: the best of the calibrated, pooled and trend tests."""
     records: NDArray[np.float64]
     """How many records took part. `g2 / (2 * records)` is the mutual information in nats."""
+    excess: NDArray[np.float64]
+    """How far the best of the tests' statistics lies above its mean by chance."""
 
 
 class Counts(Protocol):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.counting.arrays import Bools, Floats, Ints, Symbols, scatter, spans, starts
-from stream_fs.jit import inlined, kernel
+from stream_fs.counting.arrays import Bools, Floats, Ints, Symbols, index, scatter, spans, starts
+from stream_fs.jit import inlined, kernel, tight
 from stream_fs.records import batch
 from stream_fs.records.batch import BOX, FIRST_WORD, PAYLOAD
 
@@ -89,6 +89,11 @@ class Dictionary:
         self, cells: NDArray[Any], columns: Ints, words: Ints, out: Symbols, keyed: bool = False
     ) -> None:
         """Write the symbols of `cells` into these `columns` of `out`; -1 passes a column over."""
+        if cells.dtype.kind != "f" and _in_a_run(columns) and _all_small(cells):
+            np.add(cells, ZERO, out=out[:, columns[0] : columns[-1] + 1], casting="unsafe")
+            self.begun = self.begun.copy()
+            self.begun[columns] = True
+            return
         steps = [stride // cells.itemsize for stride in cells.strides]
         extent = (len(cells) - 1) * steps[0] + (len(columns) - 1) * steps[1] + 1
         flat = np.lib.stride_tricks.as_strided(cells, (extent,), (cells.itemsize,), writeable=False)
@@ -113,7 +118,7 @@ class Dictionary:
         """
         entries = self.entries(FIRST)
         crowded = (self.size > FIRST + MOST_NUMBERS) & ~exact & ~erased
-        for column in np.flatnonzero(crowded):
+        for column in np.flatnonzero(crowded).tolist():
             place = self.column(column)
             values = self.values[place][held[place] > 0]
             self.dropped[column] = _bits_to_drop(values, self.dropped[column])
@@ -150,7 +155,7 @@ def is_word(value: int) -> bool:
 
 @inlined
 def as_number(value: int) -> float:
-    return np.int64(value).view(np.float64)  # type: ignore[return-value]
+    return np.int64(value).view(np.float64)
 
 
 @inlined
@@ -159,6 +164,14 @@ def as_value(number: float) -> int:
     if abs(number) < 65536:
         number = np.float64(np.float32(number))
     return np.float64(number + 0.0).view(np.int64)  # type: ignore[return-value]
+
+
+def _in_a_run(columns: Ints) -> bool:
+    return columns[0] >= 0 and bool((columns[1:] - columns[:-1] == 1).all())
+
+
+def _all_small(integers: NDArray[Any]) -> bool:
+    return integers.view(f"u{integers.itemsize}").max() < FIRST - ZERO
 
 
 def _bits_to_drop(values: Ints, least: int) -> int:
@@ -171,9 +184,12 @@ def _bits_to_drop(values: Ints, least: int) -> int:
 def _slot(value: int, start: int, room: int, values: Ints, slots: Symbols) -> int:
     mask = 2 * room - 1
     slot = scatter(value) & mask
-    while slots[2 * start + slot] and values[start + slots[2 * start + slot]] != value:
+    while True:
+        symbol = slots[index(2 * start + slot)]
+        if symbol == 0 or values[index(start + symbol)] == value:
+            break
         slot = (slot + 1) & mask
-    return 2 * start + slot
+    return index(2 * start + slot)
 
 
 @inlined
@@ -198,7 +214,7 @@ def _symbol(
     return symbol
 
 
-@kernel
+@tight
 def _index(start: Ints, size: Ints, values: Ints, slots: Symbols) -> None:
     for column in range(len(size)):
         first, room = start[column], start[column + 1] - start[column]
@@ -217,7 +233,7 @@ def _intern(
     return symbols
 
 
-@kernel
+@tight
 def _encode(
     cells: Floats,
     row_step: int,
@@ -243,11 +259,11 @@ def _encode(
                 continue
             has_begun = begun[column]
             for row in range(tile, min(tile + _TILE, len(out))):
-                cell = cells[np.uint64(row * row_step + j * column_step)]
+                cell = cells[index(row * row_step + j * column_step)]
                 if 0 <= cell < FIRST - ZERO and cell == int(cell):
                     symbol = ZERO + int(cell)
                 else:
-                    bits = np.float64(cell).view(np.int64)
+                    bits: Any = np.float64(cell).view(np.int64)
                     payload = bits & PAYLOAD if is_word(bits) else 0
                     if cell == cell or payload >= FIRST_WORD:
                         value = words[payload - FIRST_WORD] if payload else as_value(cell)
@@ -264,16 +280,16 @@ def _encode(
                     else:
                         symbol = MISSING if has_begun else LEADING
                 has_begun |= MISSING < symbol < ABSENT
-                out[np.uint64(row), np.uint64(column)] = symbol
+                out[index(row), index(column)] = symbol
             begun[column] = has_begun
     return fitted
 
 
-@kernel
+@tight
 def _count(
     symbols: Symbols, rows: Ints, weights: Ints, start: Ints, first_column: int, counts: Ints
 ) -> None:
     for i in range(len(rows)):
-        row, weight = np.uint64(rows[i]), weights[i]
-        for column in range(np.uint64(first_column), np.uint64(len(start))):
-            counts[np.uint64(start[column] + symbols[row, column])] += weight
+        row, weight = index(rows[i]), weights[i]
+        for column in range(index(first_column), index(len(start))):
+            counts[index(start[column] + symbols[row, column])] += weight

@@ -3,19 +3,19 @@
 Each feature has a row of sums. A stratum's terms can be added to it or taken from it, so a batch
 need only revisit the strata that it touched. `docs/methods.md` gives the statistics.
 
-    G², its mean and variance by chance, the strata that had terms,
-    then if the table is small enough to pool, by cell: observed - expected, expected, covariances
+    G², its mean and variance by chance, ln P(these very tables), the strata that had terms,
+    then if the table is small enough to pool, by cell: observed - expected, its scale, covariances
 """
 
 import math
 
 import numpy as np
 
-from stream_fs.counting.arrays import Floats, Int32s, Ints, starts
-from stream_fs.counting.chance import log_chi2_tail, log_of, moments
-from stream_fs.jit import inlined, kernel
+from stream_fs.counting.arrays import Floats, Int32s, Ints, index, starts
+from stream_fs.counting.chance import log_chi2_tail, logs_of, moments
+from stream_fs.jit import inlined, kernel, tight
 
-G2, MEAN, VARIANCE, STRATA, POOLED = range(5)
+G2, MEAN, VARIANCE, CHANCE, STRATA, POOLED = range(6)
 MOST_POOLED = 72
 """The most degrees of freedom for which the pooled tests are kept."""
 MOST_LEVELS = 64
@@ -28,7 +28,13 @@ def layout(levels: Ints, classes: int) -> Ints:
     return starts(POOLED + pooled * (2 * levels * classes + free * free))
 
 
-@kernel
+def scratch() -> tuple[Ints, Floats]:
+    """The rows of the first are a table's levels that occur and their counts, then its classes
+    that occur, their counts and where they begin, and last the stratum's totals."""
+    return np.empty((6, MOST_LEVELS + 1), np.int64), np.empty(MOST_LEVELS + 1)
+
+
+@tight
 def add_stratum(
     table: Int32s,
     totals: Ints,
@@ -45,38 +51,38 @@ def add_stratum(
     """Add one stratum's terms for every feature.
 
     `table` is classes by all features' levels and `totals` has the classes' counts. `work` and
-    `centring` are scratch space.
+    `centring` are `scratch`.
     """
-    classes = len(totals)
+    classes, width = len(totals), offsets[-1]
     for feature in range(len(levels)):
         offset, rows, columns, n = offsets[feature], 0, 0, 0
         for x in range(levels[feature]):
             a = 0
             for y in range(classes):
-                a += table[y, offset + x]
-            work[0, rows], work[1, rows] = x, a
+                a += table[index(y * width + offset + x)]
+            work[0, index(rows)], work[1, index(rows)] = x, a
             rows += a > 0
             n += a
         if rows < 2:
             continue
         has_untested = offset + levels[feature] < offsets[feature + 1]
         for y in range(classes):
-            b = totals[y] - (table[y, offset + levels[feature]] if has_untested else 0)
-            work[2, columns], work[3, columns], centring[columns] = y, b, 0.0
+            b = totals[y] - (table[y * width + offset + levels[feature]] if has_untested else 0)
+            work[2, columns], work[3, columns], work[4, columns] = y, b, y * width + offset
+            centring[columns] = 0.0
             columns += b > 0
         if columns < 2:
             continue
         place = at[feature]
-        _add_g2(table, offset, work, rows, columns, n, sign, sums, place, logs, known, centring)
+        _add_g2(table, work, rows, columns, n, sign, sums, place, logs, known, centring)
         if at[feature + 1] > place + POOLED:
             shape = (levels[feature], classes)
-            _add_pooled(table, offset, work, rows, columns, n, sign, sums, place + POOLED, shape)
+            _add_pooled(table, work, rows, columns, n, sign, sums, place + POOLED, shape)
 
 
 @inlined
 def _add_g2(
     table: Int32s,
-    offset: int,
     work: Ints,
     rows: int,
     columns: int,
@@ -89,14 +95,16 @@ def _add_g2(
     centring: Floats,
 ) -> None:
     """G² and its moments. The cells' slopes add Hoeffding's variance of a permuted sum."""
-    half = n * log_of(n, logs)
+    half, surprise = logs_of(n, logs)
     mean = rest = squares = by_rows = by_columns = overall = 0.0
     for i in range(rows):
         a, in_row = work[1, i], 0.0
-        half -= a * log_of(a, logs)
+        term, factorial = logs_of(a, logs)
+        half, surprise = half - term, surprise - factorial
         for j in range(columns):
-            b, k = work[3, j], table[work[2, j], offset + work[0, i]]
-            half += k * log_of(k, logs)
+            b, k = work[3, j], table[index(work[4, j] + work[0, i])]
+            term, factorial = logs_of(k, logs)
+            half, surprise = half + term, surprise + factorial
             cell_mean, slope, cell_rest = moments(n, a, b, logs, known)
             mean += cell_mean
             rest += cell_rest
@@ -106,19 +114,20 @@ def _add_g2(
         by_rows += a * in_row * in_row
         overall += a * in_row
     for j in range(columns):
-        half -= work[3, j] * log_of(work[3, j], logs)
+        term, factorial = logs_of(work[3, j], logs)
+        half, surprise = half - term, surprise - factorial
         by_columns += work[3, j] * centring[j] * centring[j]
     linear = (squares - (by_rows + by_columns - overall * overall / n) / n) / (n - 1)
-    sums[place + G2] += sign * 2 * half
-    sums[place + MEAN] += sign * mean
-    sums[place + VARIANCE] += sign * (linear + rest)
-    sums[place + STRATA] += sign
+    sums[index(place + G2)] += sign * 2 * half
+    sums[index(place + MEAN)] += sign * mean
+    sums[index(place + VARIANCE)] += sign * (linear + rest)
+    sums[index(place + CHANCE)] -= sign * surprise
+    sums[index(place + STRATA)] += sign
 
 
 @inlined
 def _add_pooled(
     table: Int32s,
-    offset: int,
     work: Ints,
     rows: int,
     columns: int,
@@ -137,8 +146,10 @@ def _add_pooled(
         for j in range(columns):
             y, b = work[2, j], work[3, j]
             expected = a * b * share
-            sums[place + x * classes + y] += sign * (table[y, offset + x] - expected)
-            sums[place + cells + x * classes + y] += sign * expected
+            sums[index(place + x * classes + y)] += sign * (table[index(work[4, j] + x)] - expected)
+            sums[index(place + cells + x * classes + y)] += (
+                sign * min(a, n - a) * min(b, n - b) * share
+            )
             if x == 0 or y == 0:
                 continue
             row = place + 2 * cells + ((x - 1) * (classes - 1) + y - 1) * free - classes
@@ -146,15 +157,17 @@ def _add_pooled(
                 of_classes = weight * a * b * ((j2 == j) - work[3, j2] * share)
                 for i2 in range(work[0, 0] == 0, i + 1):
                     of_levels = (i2 == i) - work[1, i2] * share
-                    sums[row + work[0, i2] * (classes - 1) + work[2, j2]] += of_levels * of_classes
+                    sums[index(row + work[0, i2] * (classes - 1) + work[2, j2])] += (
+                        of_levels * of_classes
+                    )
 
 
 @kernel
 def conclude(
     sums: Floats, at: Ints, levels: Ints, ordered: Ints, classes: int, ordered_classes: int
 ) -> Floats:
-    """For each feature: G², its mean by chance, and ln p."""
-    out = np.zeros((3, len(levels)))
+    """For each feature: G², its mean by chance, ln p, and the best statistic's excess."""
+    out = np.zeros((4, len(levels)))
     matrix = np.empty((MOST_POOLED + 1, MOST_POOLED + 1))
     for feature in range(len(levels)):
         mine = sums[at[feature] : at[feature + 1]]
@@ -162,6 +175,7 @@ def conclude(
             continue
         df = max(mine[VARIANCE] / 2, 1.0)
         log_p, looks = log_chi2_tail(mine[G2] - mine[MEAN] + df, df), 1
+        excess = max(mine[G2] - mine[MEAN], 0.0)
         if len(mine) > POOLED:
             shape = (levels[feature], classes)
             damping = _damping(mine[POOLED:], levels[feature] * classes)
@@ -170,19 +184,25 @@ def conclude(
                 if max(order) > 2 if trend else mine[STRATA] > 1:
                     statistic, rank = _pooled(mine[POOLED:], shape, order, matrix)
                     log_p, looks = min(log_p, log_chi2_tail(damping * statistic, rank)), looks + 1
+                    excess = max(excess, damping * statistic - rank)
         out[0, feature], out[1, feature] = max(mine[G2], 0.0), mine[MEAN]
-        out[2, feature] = min(log_p + math.log(looks), 0.0)
+        out[2, feature] = min(max(log_p + math.log(looks), mine[CHANCE]), 0.0)
+        out[3, feature] = excess
     return out
 
 
 @inlined
 def _damping(sums: Floats, cells: int) -> float:
-    """The pooled table's deviance over its Pearson statistic, which overstates rare cells."""
+    """A score test overstates a few coincidences in rare cells. This is by how much.
+
+    It is the ratio of Poisson deviance to squared excess, with each cell taken at its scale: the
+    least expected count of the two-by-two table that sets it against the rest.
+    """
     deviance = pearson = 1e-9
     for cell in range(cells):
-        excess, expected = sums[cell], sums[cells + cell]
+        excess, expected = abs(sums[cell]), sums[cells + cell]
         if expected > 1e-9:
-            observed = max(expected + excess, 1e-12)
+            observed = expected + excess
             deviance += 2 * (observed * math.log(observed / expected) - excess)
             pearson += excess * excess / expected
     return min(deviance / pearson, 1.0)
@@ -196,7 +216,7 @@ def _contrast(level: int, ordered: int) -> tuple[int, float]:
     return 0, float(level) if level < ordered else (ordered - 1) / 2
 
 
-@kernel
+@tight
 def _pooled(
     sums: Floats, shape: tuple[int, int], order: tuple[int, int], matrix: Floats
 ) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from stream_fs.counting.ledger import BARE, COUNTED, Cursor, Ledger
 from stream_fs.counting.lists import Lists
 from stream_fs.counting.window import Window
 from stream_fs.counting.words import COMMON, Words
-from stream_fs.jit import kernel
+from stream_fs.jit import tight
 from stream_fs.records import batch as cell
 from stream_fs.records.batch import Batch, just_below, payloads
 from stream_fs.settings import Reading
@@ -116,6 +116,8 @@ class Intake:
     def _cut(self, batch: Batch) -> NDArray[Any]:
         """The cells in a type that the kernel takes. A number with set cuts becomes its bin."""
         cells, cuts = batch.cells, self.columns.cuts
+        if cells.dtype == np.int8 and cells.min(initial=0) == 0:
+            cells = cells.view(np.uint8)
         if cuts or cells.dtype not in (np.float64, np.int64, np.uint8):
             cells = cells.astype(np.float64)
         elif not cells.flags.forc:
@@ -142,7 +144,10 @@ class Intake:
         symbols = ledger.symbols[first:end]
         if keyed or len(columns) < len(begun):
             symbols[:, : len(begun)] = ABSENT if keyed else np.where(begun, MISSING, LEADING)
+        known = dictionary.size.copy()
         dictionary.encode(cells, columns, words, symbols, keyed)
+        if self.words.respelled:
+            self._note_spellings(batch, cells, columns, symbols, known)
         ledger.state[first:end] = COUNTED
         if batch.items is not None:
             self._add_items(batch.items, part.start + taken, columns, words)
@@ -162,13 +167,26 @@ class Intake:
             ledger.kill(expired)
             self.fates["expired"] += len(expired)
 
+    def _note_spellings(
+        self, batch: Batch, cells: NDArray[Any], columns: Ints, symbols: Symbols, known: Ints
+    ) -> None:
+        """`NO` in one column and `No` in another are one word, but each column shows its own."""
+        dictionary = self.dictionary
+        for place in np.flatnonzero((dictionary.size > known)[columns] & (columns >= 0)):
+            column = int(columns[place])
+            values = dictionary.values[dictionary.column(column)].tolist()
+            for symbol in range(known[column], len(values)):
+                if values[symbol] in self.words.respelled:
+                    word = payloads(cells[symbols[:, column] == symbol, place])[0] - cell.FIRST_WORD
+                    self.words.spellings[column, values[symbol]] = batch.words[word]
+
     def _labelled(self, batch: Batch, cells: NDArray[Any], part: slice) -> Bools:
         """Which records have an outcome, or a key by which one could follow."""
         kept = np.full(len(cells), not self.reading.targets)
         for place in self.columns.outcomes_in_batch:
             outcomes = cells[:, place]
-            kept |= outcomes == outcomes
-            if cells.dtype == np.float64 and not kept.all():
+            kept |= cells.dtype != np.float64 or outcomes == outcomes
+            if not kept.all():
                 kept |= payloads(outcomes) >= cell.LISTED
         if batch.keys is not None and not kept.all():
             kept |= np.array([key is not None for key in batch.keys[part]])
@@ -211,7 +229,7 @@ class Intake:
         return previous, deletes, dying
 
     def _running_out(self) -> bool:
-        """Whether a column is short of symbols, and was not just as short after the last tidying."""
+        """Whether a column is short of symbols, and was not so after the last tidying."""
         size = self.dictionary.size
         before = np.pad(self._tidy_size, (0, len(size) - len(self._tidy_size)))
         return bool(((size >= _BLOCK) & (before < _BLOCK // 2)).any())
@@ -220,7 +238,7 @@ class Intake:
         dictionary = self.dictionary
         large = np.flatnonzero((dictionary.size > _SURE_SERIALS) & (dictionary.dropped == 0))
         kinds = rules.derive(dictionary.summary, self.columns.flags, large)["kind"]
-        for column in large[kinds == rules.IDENTIFIER]:
+        for column in large[kinds == rules.IDENTIFIER].tolist():
             numbers = ~np.isnan(dictionary.values[dictionary.column(column)].view(np.float64))
             if numbers.sum() > _SURE_SERIALS:
                 self.columns.leave_out(column, "identifier")
@@ -233,7 +251,7 @@ class Intake:
         self.words.keep_only(dictionary.values[worth].tolist())
 
 
-@kernel
+@tight
 def _rename(symbols: Symbols, rows: int, start: Ints, new: Symbols) -> None:
     for row in range(rows):
         for column in range(len(start)):

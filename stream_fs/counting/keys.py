@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from stream_fs.counting.arrays import Bools, Int32s, Ints, Symbols, find, slots_for
 from stream_fs.counting.dictionary import ABSENT, LEADING, MISSING
 from stream_fs.counting.ledger import BARE, COUNTED, DEAD, Ledger
-from stream_fs.jit import kernel
+from stream_fs.jit import kernel, tight
 
 Masks = NDArray[np.uint8]
 """One bit for each source topic."""
@@ -38,7 +38,7 @@ class Keys:
         return previous, np.concatenate([previous[previous >= 0], ended])
 
 
-@kernel
+@tight
 def _index(slots: Int32s, keys: Ints, state: NDArray[np.uint8], rows: int) -> None:
     for row in range(rows):
         if keys[row] and state[row] < DEAD:
@@ -62,7 +62,7 @@ def _link(
     return previous
 
 
-@kernel
+@tight
 def merge(
     symbols: Symbols,
     lists: Ints,

@@ -1,19 +1,26 @@
 """How each column is read, in words. A value that fewer than 11 records share is not named."""
 
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from stream_fs.counting import rules
+from stream_fs.counting.arrays import Floats
 from stream_fs.counting.dictionary import LEADING, MISSING
 from stream_fs.counting.tally import Tally
 from stream_fs.counting.words import COMMON
+from stream_fs.records.batch import just_above, just_below
 from stream_fs.results import ColumnReading
 
 RARE, UNNAMED, ABSENT, NOT_YET = (
-    "(rare values)",
+    "(other values)",
     "(a rare value)",
     "(missing)",
     "(not yet collected)",
 )
+_ABOVE_ZERO = math.ulp(0)
 
 
 def readings(tally: Tally) -> list[ColumnReading]:
@@ -41,62 +48,60 @@ def readings(tally: Tally) -> list[ColumnReading]:
 def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     """A label for each of a column's levels."""
     rule, dictionary = tally.codebook.rules[column], tally.intake.dictionary
-    bins, named = int(rule["bins"]), int(rule["named"])
-    marks = rule["marks"][: bins + named]
-    place = dictionary.column(column)
-    counts = dictionary.counts[place]
-    held = dict(zip(*(a[counts >= least].tolist() for a in (dictionary.values[place], counts))))  # noqa: B905
-    cuts = tally.columns.cuts.get(tally.columns.names[column])
-    found = _ranges(marks[1:bins].view(np.float64).tolist()) if bins else []
-    for value, number in zip(marks[bins:].tolist(), marks[bins:].view(np.float64), strict=True):
-        if column in tally.intake.lists.presence:
-            found.append("present" if number else "absent")
-        elif cuts and number == number:
-            found.append(
-                _ranges(cuts)[np.searchsorted(np.float32(cuts), np.float32(number), "right")]
-            )
-        elif value not in held:
-            found.append(UNNAMED)
-        else:
-            found.append(
-                _exact(number) if number == number else tally.intake.words.texts.get(value, UNNAMED)
-            )
-    if rule["kind"] in (rules.EMPTY, rules.CONSTANT) or rule["kind"] >= rules.OUTCOME:
-        others = {
-            int(rule["leading"]): NOT_YET,
-            int(rule["missing"]): ABSENT,
-            int(rule["rare"]): RARE,
-        }
-        count = (
-            rule["tested"] if rule["kind"] == rules.OUTCOME else tally.codebook.shape.arity[column]
+    if rules.CONSTANT < rule["kind"] < rules.OUTCOME:
+        return ()
+    place, bins = dictionary.column(column), int(rule["bins"])
+    values, counts = dictionary.values[place], dictionary.counts[place]
+    found = []
+    if bins:
+        numbers = values[counts > 0].view(np.float64)
+        found = _ranges(
+            rule["marks"][1:bins].view(np.float64).tolist(), numbers[numbers == numbers]
         )
-        found += [others.get(level, ABSENT) for level in range(len(found), count)]
-    return tuple(found)
+    common = set(values[counts >= least].tolist())
+    for value in rule["marks"][bins : bins + rule["named"]].tolist():
+        found.append(_name(tally, column, value, value in common))
+    others = {rule["leading"]: NOT_YET, rule["missing"]: ABSENT, rule["rare"]: RARE}
+    count = rule["tested"] if rule["kind"] == rules.OUTCOME else tally.codebook.shape.arity[column]
+    return (*found, *(others.get(level, ABSENT) for level in range(len(found), count)))
 
 
-def _ranges(cuts: "list[float] | tuple[float, ...]") -> list[str]:
+def _name(tally: Tally, column: int, value: int, common: bool) -> str:
+    number = float(np.int64(value).view(np.float64))
+    cuts = tally.columns.cuts.get(tally.columns.names[column])
+    if column in tally.intake.lists.presence:
+        return "present" if number else "absent"
+    if number != number:
+        return (common and tally.intake.words.text(column, value)) or UNNAMED
+    if cuts:
+        return _ranges(cuts)[sum(np.float32(cut) <= np.float32(number) for cut in cuts)]
+    return _exact(number) if common else UNNAMED
+
+
+def _ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
     """Bins hold their lower bound. The least positive number stands for "above 0"."""
     if not cuts:
         return ["any number"]
-    above_zero = np.nextafter(0, 1)
-    texts = ["> 0" if cut == above_zero else _short(cut) for cut in cuts]
-    tops = ["≤ 0" if cut == above_zero else f"< {_short(cut)}" for cut in cuts]
-    inner = [f"{low} to {top}" for low, top in zip(texts, tops[1:], strict=False)]
-    last = texts[-1] if cuts[-1] == above_zero else f"≥ {texts[-1]}"
-    return [
-        tops[0],
-        *(text.replace("0 to ≤ 0", "0") if text == "0 to ≤ 0" else text for text in inner),
-        last,
-    ]
+    from_zero = numbers is not None and numbers.min(initial=0) == 0
+    if numbers is not None and (numbers == np.floor(numbers)).all():
+        lows = [math.ceil(cut) for cut in cuts]
+        inner = [f"{a}" if b == a + 1 else f"{a} to {b - 1}" for a, b in pairwise(lows)]
+        return ["0" if from_zero and lows[0] == 1 else f"≤ {lows[0] - 1}", *inner, f"≥ {lows[-1]}"]
+    bottoms = ["> 0" if cut == _ABOVE_ZERO else _short(cut) for cut in cuts]
+    tops = ["≤ 0" if cut == _ABOVE_ZERO else f"< {_short(cut)}" for cut in cuts]
+    inner = [f"{bottom} to {top}" for bottom, top in zip(bottoms, tops[1:], strict=False)]
+    first = "0" if from_zero and cuts[0] == _ABOVE_ZERO else tops[0]
+    last = "> 0" if cuts[-1] == _ABOVE_ZERO else f"≥ {bottoms[-1]}"
+    return [first, *("0" if text == "0 to ≤ 0" else text for text in inner), last]
 
 
 def _short(number: float) -> str:
-    return f"{number:.6g}" if abs(number) < 1e6 else f"{number:.15g}"
+    return f"{number:.6g}" if abs(number) < 65536 else f"{number:.15g}"
 
 
 def _exact(number: float) -> str:
     """A bound such as `<5` is held as the float32 next to 5."""
-    nearest = np.float32(_short(number))
-    if np.nextafter(nearest, np.float32(number)) == np.float32(number) != nearest:
+    nearest = float(f"{number:.6g}")
+    if number in (just_below(nearest), just_above(nearest)):
         return f"{'<' if number < nearest else '>'}{_short(nearest)}"
     return _short(number)

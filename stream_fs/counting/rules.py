@@ -24,7 +24,7 @@ from stream_fs.counting.dictionary import (
     is_word,
 )
 from stream_fs.counting.words import COMMON, PROSE
-from stream_fs.jit import inlined, kernel
+from stream_fs.jit import inlined, kernel, tight
 
 KINDS = "empty constant identifier text timestamp list outcome number category".split()  # noqa: SIM905
 EMPTY, CONSTANT, IDENTIFIER, TEXT, TIMES, LIST, OUTCOME, NUMBER, CATEGORY = range(len(KINDS))
@@ -129,7 +129,7 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
     return pooled
 
 
-@kernel
+@tight
 def _add_last_levels(rule: Any, counts: Ints, pooled: int, flags: int) -> None:
     level = rule.bins + rule.named
     rule.rare = rule.missing = rule.leading = NO_LEVEL
@@ -177,7 +177,7 @@ def _sorted(values: Ints, counts: Ints) -> tuple[Ints, int, int, int, int, bool]
     return order[:used], numbers, in_numbers, in_words, in_prose, whole
 
 
-@kernel
+@tight
 def _sort_by(items: Ints, ranks: Ints) -> None:
     """Shell sort. numba's own argsort takes seconds to compile."""
     gap = len(items)
@@ -203,7 +203,7 @@ def _least_common(counts: Ints, words: Ints, room: int) -> int:
     return low
 
 
-@kernel
+@tight
 def _are_serial(values: Ints, counts: Ints, order: Ints, records: int) -> bool:
     """Whether whole numbers were handed out, not measured.
 
@@ -218,7 +218,7 @@ def _are_serial(values: Ints, counts: Ints, order: Ints, records: int) -> bool:
     return len(order) > max(records // 2, 50) and as_number(values[order[len(order) // 20]]) >= 1e6
 
 
-@kernel
+@tight
 def _bin(marks: Ints, values: Ints, counts: Ints, order: Ints, records: int) -> int:
     """Cut near the quantiles. Each cut shares out what is left, so a heavy value stands alone."""
     bins, inside, left = 1, 0, records

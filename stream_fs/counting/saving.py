@@ -91,7 +91,7 @@ class Saver:
         intake.lists.mark(np.arange(saver._narrow_rows))
         intake.count()
         tally.adopt(np.arange(len(stored)), stored)
-        saver._texts = set(intake.words.texts)
+        saver._texts = set(intake.words.spellings)
         saver._news()
         saver._tidyings, tally.tidy_rows = intake.tidyings, head["tidy_rows"]
         saver._epoch = tally.epoch = head["epoch"]
@@ -113,21 +113,15 @@ class Saver:
         self._size: Ints = np.zeros(0, np.int64)
         self._left_out: dict[str, str] = {}
         self._lists = 0
-        self._texts: set[int] = set()
+        self._texts: set[tuple[int, int]] = set()
         self._unwritten: tuple[Ints, Ints] = (self._size, self._size)
 
     def _texts_outdated(self) -> bool:
         """Whether a stored word's column has turned out to be an identifier or free text."""
-        tally, dictionary = self._tally, self._tally.intake.dictionary
-        if self._epoch == tally.epoch or not self._texts:
+        if self._epoch == self._tally.epoch:
             return False
-        kinds = tally.codebook.rules["kind"]
-        columns, symbols = tally.codebook.named_words()
-        lost = list(
-            self._texts - set(dictionary.values[dictionary.start[columns] + symbols].tolist())
-        )
-        barred = np.flatnonzero((kinds == rules.IDENTIFIER) | (kinds == rules.TEXT))
-        return any(np.isin(lost, dictionary.values[dictionary.column(c)]).any() for c in barred)
+        kinds = self._tally.codebook.rules["kind"].tolist()
+        return any(kinds[column] in (rules.IDENTIFIER, rules.TEXT) for column, _ in self._texts)
 
     def _news(self) -> dict[str, Any]:
         """All but the rows. From here on it counts as stored."""
@@ -157,18 +151,22 @@ class Saver:
         self._cursor, self._pool, self._lists = ledger.cursor, lists.size, len(lists.columns)
         return news
 
-    def _new_texts(self) -> list[tuple[int, str]]:
+    def _new_texts(self) -> list[tuple[int, int, str]]:
         """A word's text is stored once it has a level of its own and enough records share it."""
         (columns, symbols), intake = self._unwritten, self._tally.intake
         if len(columns) == 0:
             return []
-        entries, texts = intake.dictionary.start[columns] + symbols, intake.words.texts
-        values = intake.dictionary.values[entries].tolist()
-        ready = (intake.dictionary.counts[entries] >= COMMON) & [value in texts for value in values]
-        new = {value for value, due in zip(values, ready, strict=True) if due} - self._texts
-        self._texts |= new
-        self._unwritten = columns[~ready], symbols[~ready]
-        return [(value, texts[value]) for value in new]
+        entries, new = intake.dictionary.start[columns] + symbols, []
+        waiting = np.ones(len(entries), bool)
+        for i in np.flatnonzero(intake.dictionary.counts[entries] >= COMMON):
+            word = int(columns[i]), int(intake.dictionary.values[entries[i]])
+            if text := intake.words.text(*word):
+                waiting[i] = False
+                if word not in self._texts:
+                    self._texts.add(word)
+                    new.append((*word, text))
+        self._unwritten = columns[waiting], symbols[waiting]
+        return new
 
     def _chunks(self, first: int, news: dict[str, Any]) -> Iterator[bytes]:
         """A chunk's kills may be of its own rows or earlier ones, so they go in the last."""
@@ -196,7 +194,8 @@ class Saver:
             columns.left_out = chunk["left_out"]
         if "dropped" in chunk:
             self._dropped = chunk["dropped"]
-        intake.words.texts.update(chunk.get("texts", ()))
+        for column, value, text in chunk.get("texts", ()):
+            intake.words.texts[value] = intake.words.spellings[column, value] = text
         if "lists" in chunk:
             lists.columns, items = chunk["lists"]
             lists.pool = grown(lists.pool, lists.size + len(items))
@@ -236,7 +235,7 @@ def pack_branches(tally: Tally) -> bytes:
                 slots=nodes.slots[:0],
                 keys=nodes.keys[:count],
                 strata=nodes.strata[:count],
-                tables=nodes.tables[: tables + 1],
+                tables=branch.tables().ravel(),
                 examples=nodes.examples[: tables + 1],
                 links=nodes.links[: links + 1],
             )

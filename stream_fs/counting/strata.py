@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, find
-from stream_fs.counting.evidence import MOST_LEVELS, add_stratum
-from stream_fs.jit import inlined, kernel
+from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, find, index
+from stream_fs.counting.evidence import add_stratum
+from stream_fs.counting.lanes import LANES, add_equal
+from stream_fs.jit import inlined, kernel, tight
 
 OUTCOME, CLASSES_OF_OUTCOME, TARGET, CLASSES, LONGEST_LIST = range(5)
 """The entries of `Path.about`."""
@@ -25,6 +26,8 @@ class Path(NamedTuple):
     columns: Ints
     offsets: Ints
     """Where each column's levels begin in a table."""
+    depths: Ints
+    """For each group of `LANES` columns, the most levels that one has."""
     tested: Ints
     late: Ints
     """The columns that have a level outside their own test."""
@@ -40,7 +43,7 @@ class Nodes(NamedTuple):
     keys: Ints
     strata: Int32s
     tables: Int32s
-    """Tables by classes by levels."""
+    """Tables by classes by levels, flat."""
     examples: Int32s
     """Tables by classes: any row that was counted there."""
     links: Int32s
@@ -49,28 +52,33 @@ class Nodes(NamedTuple):
     """For each column, the records that stay out of its test."""
 
 
-@kernel
-def locate(levels: Levels, rows: Ints, path: Path, nodes: Nodes) -> tuple[Int32s, Int32s, int, int]:
-    """Each row's stratum or -1, the strata touched, and the tables and links that they may need."""
+@tight
+def locate(
+    levels: Levels, rows: Ints, path: Path, nodes: Nodes, found: Int32s, touched: Int32s
+) -> tuple[int, int, int]:
+    """Fill in each row's stratum or -1, and the strata touched.
+
+    Returns how many are touched, and how many tables and links they may need.
+    """
     about, given, radixes = path.about, path.given, path.radixes
     slots, keys, strata = nodes.slots, nodes.keys, nodes.strata
-    outcome, target = np.uint64(about[OUTCOME]), np.uint64(about[TARGET])
+    outcome, target = index(about[OUTCOME]), index(about[TARGET])
     outcomes, classes, count = about[CLASSES_OF_OUTCOME], about[CLASSES], nodes.used[STRATA]
-    found, touched, touches = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
+    touches = 0
     for i in range(len(rows)):
-        row, stratum = np.uint64(rows[i]), -1
+        row, stratum = index(rows[i]), -1
         if levels[row, outcome] < outcomes and levels[row, target] < classes:
             key = 0
             for k in range(len(given)):
-                key += levels[row, np.uint64(given[k])] * radixes[k]
+                key += levels[row, index(given[k])] * radixes[k]
             slot = find(slots, keys, key)
             if slots[slot] == 0:
                 keys[count], count = key, count + 1
                 slots[slot] = count
             stratum = slots[slot] - 1
             touched[touches] = stratum
-            touches += strata[np.uint64(stratum), ARRIVING] == 0
-            strata[np.uint64(stratum), ARRIVING] += 1
+            touches += strata[index(stratum), ARRIVING] == 0
+            strata[index(stratum), ARRIVING] += 1
         found[i] = stratum
     nodes.used[STRATA] = count
     tables = links = 0
@@ -80,7 +88,7 @@ def locate(levels: Levels, rows: Ints, path: Path, nodes: Nodes) -> tuple[Int32s
                 tables += 1
             else:
                 links += strata[stratum, ARRIVING]
-    return found, touched[:touches], tables, links
+    return touches, tables, links
 
 
 @inlined
@@ -93,11 +101,11 @@ def _count_row(
     levels: Levels, row: int, weight: int, columns: Ints, offsets: Ints, counts: Int32s, first: int
 ) -> None:
     for k in range(len(columns)):
-        level = levels[np.uint64(row), np.uint64(columns[k])]
-        counts[np.uint64(first + offsets[k] + level)] += weight
+        level = levels[index(row), index(columns[k])]
+        counts[index(first + offsets[k] + level)] += weight
 
 
-@kernel
+@tight
 def count(
     levels: Levels,
     rows: Ints,
@@ -106,11 +114,16 @@ def count(
     touched: Int32s,
     path: Path,
     nodes: Nodes,
+    lanes: Levels,
+    in_lanes: Levels,
 ) -> None:
-    """Add located rows to their strata. A list that grows too long becomes a table."""
+    """Add located rows to their strata. A list that grows too long becomes a table.
+
+    If `in_lanes` has an entry for each table and class, rows are gathered in 8-bit `lanes` first.
+    """
     about, columns, offsets = path.about, path.columns, path.offsets
     used, strata, examples, links = nodes.used, nodes.strata, nodes.examples, nodes.links
-    counts, width = nodes.tables.reshape(-1), offsets[-1]
+    counts, width = nodes.tables, offsets[-1]
     target, classes = about[TARGET], about[CLASSES]
     for stratum in touched:
         if strata[stratum, TABLE] == 0 and _outgrows_list(strata, stratum, about):
@@ -123,20 +136,29 @@ def count(
                 examples[table, y] = row
                 _count_row(levels, row, 1, columns, offsets, counts, (table * classes + y) * width)
         strata[stratum, ARRIVING] = 0
+    depths, stride, lanes_width = path.depths, levels.shape[1], lanes.shape[1]
+    lanes_end = (levels.size - LANES) // stride if len(in_lanes) else 0
     records, late, tested, untested = 0, path.late, path.tested, nodes.untested
     for i in range(len(rows)):
         if found[i] < 0:
             continue
-        stratum, row, weight = np.uint64(found[i]), rows[i], weights[i]
+        stratum, row, weight = index(found[i]), rows[i], weights[i]
         records += weight
         for k in late:
             untested[k] += weight * (levels[row, columns[k]] == tested[k])
         strata[stratum, SIZE] += weight
         table = strata[stratum, TABLE]
         if table:
-            y = levels[np.uint64(row), np.uint64(target)]
-            examples[np.uint64(table), y] = row
-            _count_row(levels, row, weight, columns, offsets, counts, (table * classes + y) * width)
+            y = levels[index(row), index(target)]
+            examples[index(table), y] = row
+            cell, first = index(table * classes + y), index(row * stride)
+            if weight == 1 and row < lanes_end:
+                _add_to_lanes(levels, first, depths, lanes, cell * index(lanes_width))
+                in_lanes[cell] += 1
+                if in_lanes[cell] == 255:
+                    _empty_lanes(lanes, in_lanes, int(cell), depths, offsets, counts)
+            else:
+                _count_row(levels, row, weight, columns, offsets, counts, int(cell) * width)
         elif weight > 0:
             used[LINKS] += 1
             links[used[LINKS], 0], links[used[LINKS], 1] = row, strata[stratum, HEAD]
@@ -147,9 +169,41 @@ def count(
                 link = links[link, 1]
             links[link, 0], strata[stratum, HEAD] = links[head, 0], links[head, 1]
     used[RECORDS] += records
+    for cell in range(len(in_lanes)):
+        if in_lanes[cell]:
+            _empty_lanes(lanes, in_lanes, cell, depths, offsets, counts)
 
 
-@kernel
+@inlined
+def _add_to_lanes(levels: Levels, first: int, depths: Ints, lanes: Levels, at: int) -> None:
+    """Compare a row with each level but 0 and add, `LANES` columns in one instruction."""
+    for depth in depths:
+        for level in range(1, depth):
+            add_equal(lanes, at, levels, first, level)
+            at += index(LANES)
+        first += index(LANES)
+
+
+@tight
+def _empty_lanes(
+    lanes: Levels, in_lanes: Levels, cell: int, depths: Ints, offsets: Ints, counts: Int32s
+) -> None:
+    at, table, mine = 0, cell * offsets[-1], lanes[cell]
+    for group in range(len(depths)):
+        for k in range(group * LANES, min((group + 1) * LANES, len(offsets) - 1)):
+            rest = int(in_lanes[cell])
+            for level in range(1, offsets[k + 1] - offsets[k]):
+                found = mine[index(at + (level - 1 - group) * LANES + k)]
+                counts[index(table + offsets[k] + level)] += found
+                rest -= found
+            counts[index(table + offsets[k])] += rest
+        at += (depths[group] - 1) * LANES
+    for k in range(at):
+        mine[k] = 0
+    in_lanes[cell] = 0
+
+
+@tight
 def add_terms(
     levels: Levels,
     which: Int32s,
@@ -159,17 +213,18 @@ def add_terms(
     sums: Floats,
     logs: Floats,
     known: Floats,
+    work: Ints,
+    centring: Floats,
 ) -> None:
     """Add these strata's terms to `sums`, or take them away."""
     columns, offsets, tested, at = path.columns, path.offsets, path.tested, path.at
     strata, tables, links = nodes.strata, nodes.tables, nodes.links
     target, classes, width = path.about[TARGET], path.about[CLASSES], offsets[-1]
-    spare, totals = tables.reshape(-1), np.empty(classes, np.int64)
-    work, centring = np.empty((4, MOST_LEVELS + 1), np.int64), np.empty(MOST_LEVELS + 1)
+    totals = work[-1][:classes]
     for stratum in which:
         table, link, mixed = strata[stratum, TABLE], strata[stratum, HEAD], True
         for y in range(classes):
-            totals[y] = _in_class(tables, table, y, offsets[1]) if table else 0
+            totals[y] = _in_class(tables, table * classes + y, offsets) if table else 0
         while link:
             totals[levels[links[link, 0], target]] += 1
             link = links[link, 1]
@@ -177,38 +232,37 @@ def add_terms(
             mixed &= totals[y] < strata[stratum, SIZE]
         if not mixed:
             continue
-        if table == 0:  # A list is counted into the spare table.
+        if table == 0:  # A list is counted into table 0.
             for k in range(classes * width):
-                spare[k] = 0
+                tables[k] = 0
             link = strata[stratum, HEAD]
             while link:
                 row, link = links[link, 0], links[link, 1]
-                _count_row(levels, row, 1, columns, offsets, spare, levels[row, target] * width)
-        add_stratum(
-            tables[table], totals, offsets, tested, sign, at, sums, logs, known, work, centring
-        )
+                _count_row(levels, row, 1, columns, offsets, tables, levels[row, target] * width)
+        counts = tables[table * classes * width : (table + 1) * classes * width]
+        add_stratum(counts, totals, offsets, tested, sign, at, sums, logs, known, work, centring)
 
 
 @inlined
-def _in_class(tables: Int32s, table: int, y: int, levels_of_first: int) -> int:
+def _in_class(tables: Int32s, cell: int, offsets: Ints) -> int:
     total = 0
-    for level in range(levels_of_first):
-        total += tables[table, y, level]
+    for level in range(offsets[1]):
+        total += tables[cell * offsets[-1] + level]
     return total
 
 
 @kernel
 def patterns(path: Path, nodes: Nodes) -> tuple[Ints, Ints]:
-    """Rows and weights that have the same counts as the branch, on its given features and target."""
+    """Rows and weights that count as the branch does, on its given features and its target."""
     strata, links, classes = nodes.strata, nodes.links, path.about[CLASSES]
-    tables, examples, levels_of_first = nodes.tables, nodes.examples, path.offsets[1]
+    tables, examples, offsets = nodes.tables, nodes.examples, path.offsets
     most = nodes.used[TABLES] * classes + nodes.used[LINKS] + 1
     rows, weights, size = np.empty(most, np.int64), np.empty(most, np.int64), 0
     for stratum in range(nodes.used[STRATA]):
         table, link = strata[stratum, TABLE], strata[stratum, HEAD]
         for y in range(classes if table else 0):
             rows[size] = examples[table, y]
-            weights[size] = _in_class(tables, table, y, levels_of_first)
+            weights[size] = _in_class(tables, table * classes + y, offsets)
             size += weights[size] > 0
         while link:
             rows[size], weights[size], link = links[link, 0], 1, links[link, 1]
@@ -216,7 +270,7 @@ def patterns(path: Path, nodes: Nodes) -> tuple[Ints, Ints]:
     return rows[:size], weights[:size]
 
 
-@kernel
+@tight
 def rehash(slots: Int32s, keys: Ints, count: int) -> None:
     for stratum in range(count):
         slots[find(slots, keys, keys[stratum])] = stratum + 1

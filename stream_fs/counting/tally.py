@@ -28,13 +28,15 @@ class Tally:
         self.tidy_rows = 0
         """How many rows the last full revision left."""
         self.candidates: Ints = np.zeros(0, np.int64)
-        self._young = self.candidates
+        self._young = self._has_values = self.candidates
         self._reviewed = self._tidyings = 0
         self._settled: Cursor | None = None
         self._totalled, self._counted, self._ambiguous = Cursor(), 0, 0
 
-    def counts(self, outcome: int) -> TreeCounts:
+    def counts(self, outcome: int) -> TreeCounts | None:
         self.settle()
+        if not self._has_values[outcome]:
+            return None
         dictionary, columns = self.intake.dictionary, self.columns
         first = dictionary.start[outcome]
         known = self.intake.counted - sum(dictionary.counts[first : first + OVERFLOW].tolist())
@@ -78,6 +80,7 @@ class Tally:
             self.tree.prune(codebook.shape, changed)
             self.epoch = os.urandom(8)
             self.candidates = np.flatnonzero(codebook.rules["kind"] >= rules.NUMBER)
+            self._has_values = codebook.rules["bins"] + codebook.rules["named"]
         self._young = codebook.young()
 
     def totals(self) -> Totals:

@@ -110,7 +110,7 @@ class TreeCounts:
     def margins(self) -> Ints:
         branch, arity = self._branch(self.outcome, (), EVERY), self.tree.shape.arity
         margins = np.zeros((len(arity), arity.max()), np.int64)
-        margins[np.arange(arity.max()) < arity[:, None]] = branch.nodes.tables[1:2].sum(axis=(0, 1))
+        margins[np.arange(arity.max()) < arity[:, None]] = branch.tables()[1:].sum(axis=(0, 1))
         return margins
 
     def _branch(self, target: int, given: Sequence[int], feature: int) -> Branch:

@@ -21,12 +21,19 @@ class Words:
         self.secret = secret or os.urandom(32)
         self.texts: dict[int, str] = {}
         """Recent words by value, as first spelled. In memory only."""
+        self.respelled: set[int] = set()
+        """The values that have been spelled in more than one way."""
+        self.spellings: dict[tuple[int, int], str] = {}
+        """By column and value, in place of `texts`."""
         self._values: dict[str, int] = {}
 
     def values(self, words: Sequence[str]) -> Ints:
         """Each word's value: its hash, boxed in the bits of a NaN so that it is no number's."""
         known = self._values
         return np.array([known.get(word) or self._learn(word) for word in words], np.int64)
+
+    def text(self, column: int, value: int) -> str | None:
+        return self.spellings.get((column, value)) or self.texts.get(value)
 
     def keys(self, keys: Sequence[str | None]) -> Ints:
         """Each key's hash, or 0 for none."""
@@ -39,13 +46,15 @@ class Words:
 
     def keep_only(self, values: Iterable[int]) -> None:
         self.texts = {value: self.texts[value] for value in values if value in self.texts}
-        self._values = {}
+        self.spellings = {key: text for key, text in self.spellings.items() if key[1] in self.texts}
+        self._values, self.respelled = {}, self.respelled & self.texts.keys()
 
     def _learn(self, word: str) -> int:
         digest = int.from_bytes(self._digest(word.casefold()), "little")
         value = BOX | FIRST_WORD | (digest & PAYLOAD & ~PROSE) | (word.count(" ") >= 3) * PROSE
         self._values[word] = value
-        self.texts.setdefault(value, word)
+        if self.texts.setdefault(value, word) != word:
+            self.respelled.add(value)
         return value
 
     def _digest(self, text: str) -> bytes:

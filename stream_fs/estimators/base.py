@@ -55,7 +55,7 @@ class Selector(SelectorMixin, BaseEstimator):
         named = bool(names) and all(isinstance(name, str) for name in names)
         if reset:
             self.n_features_in_ = width
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         elif named != hasattr(self, "feature_names_in_"):
             raise InputError("Give X with column names in every call, or in none.")
         if named:
@@ -63,7 +63,8 @@ class Selector(SelectorMixin, BaseEstimator):
             self.feature_names_in_, self.n_features_in_ = np.array(list(seen), object), len(seen)
         elif width != self.n_features_in_:
             raise InputError(
-                f"X has {width} features, but {who} is expecting {self.n_features_in_} features as input."
+                f"X has {width} features, but {who} is expecting {self.n_features_in_} features "
+                "as input."
             )
         return batch
 

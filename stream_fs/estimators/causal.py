@@ -40,6 +40,8 @@ class CausalSelector(Selector):
     ['x1', 'x3']
     """
 
+    engine_: Engine
+
     def __init__(
         self,
         *,
@@ -85,7 +87,7 @@ class CausalSelector(Selector):
 
     def _select(self, engine: Engine, target: str) -> Sequence[str]:
         engine.search = self._search()
-        self.engine_: Engine = engine
+        self.engine_ = engine
         return engine.select()[0].names
 
     def _search(self) -> Search:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_fs.counting.counts import Counts
-from stream_fs.selectors.g2 import information
+from stream_fs.selectors.climber import information
 from stream_fs.selectors.information import entropy
 
 _CERTAIN, _STRONG, _AHEAD, _MOST = 0.9, 0.4, 3, 3

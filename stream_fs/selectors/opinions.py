@@ -7,9 +7,9 @@ from typing import NamedTuple
 from stream_fs.counting.sample import Sample
 from stream_fs.opinion import CurvePoint, Opinion, Pick, Reevaluator
 from stream_fs.selectors import bn_rough, su_msu, validation
+from stream_fs.selectors.g2 import status
 from stream_fs.selectors.information import any_signal
 from stream_fs.selectors.sampling import shuffled
-from stream_fs.selectors.tracker import _status as status
 from stream_fs.selectors.validation import FOLDS, Folds
 
 SAMPLE_ROWS = 50_000
@@ -63,7 +63,7 @@ def choose_by_su_msu(
     """The first `size` features, or as many as the curve shows to be of use."""
 
     def select(part: Sample) -> tuple[Pick, ...]:
-        return su_msu.rank(part.counts(), size or LONGEST_CURVE, redundancy)
+        return su_msu.rank(part.counts(), size or LONGEST_CURVE, redundancy, screened=not size)
 
     if not size and not (folds.usable and any_signal(folds.sample.counts())):
         return Choice(())

@@ -10,7 +10,8 @@ from stream_fs.counting.arrays import Ints
 from stream_fs.counting.counts import Shape
 from stream_fs.counting.tree import test_patterns
 from stream_fs.results import Reason
-from stream_fs.selectors.g2 import FEWEST_RECORDS, Climber, Members, core, information
+from stream_fs.selectors.climber import Climber, Members, core, information
+from stream_fs.selectors.g2 import FEWEST_RECORDS
 from stream_fs.selectors.tracker import describe
 
 _MOST_STAND_INS = 10
@@ -122,7 +123,7 @@ class Explainer:
             if size > 1 and counts.strata(order[:size]) * _RECORDS_IN_STRATUM > counts.records:
                 break
             log_p = left[order[0]][0] if size == 1 else climber.test(feature, order[:size]).log_p[0]
-            if log_p > (self._alpha if size < len(order) else self._alpha - math.log(10)):
+            if log_p > self._alpha - math.log(10):
                 return order[:size]
         return []
 

@@ -6,13 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from stream_fs.counting.counts import Counts, Tests
-from stream_fs.counting.words import COMMON
 from stream_fs.results import Event, Feature, Status
-from stream_fs.selectors import leaks
-from stream_fs.selectors.g2 import FEWEST_RECORDS, Climber, Members, from_nothing, information
+from stream_fs.selectors import g2, leaks
+from stream_fs.selectors.climber import Climber, Members, information
+from stream_fs.selectors.g2 import FEWEST_RECORDS, WORK, from_nothing, recheck
 from stream_fs.settings import Search
 
 _LEAK_CHECKS_PER_DOUBLING = 8
+_STREAM_WORK = WORK / 8
+_RARELY = 20_000
+"""However small a window, so many records pass between searches from nothing."""
 
 
 @dataclass
@@ -45,9 +48,9 @@ class Tracker:
         if counts is not None:
             climber = Climber.of(counts, search)
             self._hold(counts, members := from_nothing(climber))
-            self._screen(climber, members, arrived)
+            self._screen(climber, members, arrived, WORK)
         self.searched_at = arrived
-        return self._publish(counts, search, _status(counts, members))
+        return self._publish(counts, search, g2.status(counts, members))
 
     def follow(self, counts: Counts | None, search: Search, arrived: int) -> Event | None:
         """One of many looks. Returns an event if the set or the status has changed."""
@@ -56,18 +59,20 @@ class Tracker:
             climber = Climber.of(counts, search, stream=True)
             before = self.held(counts)
             members = climber.climb(before if search.selector == "g2" else {})
-            if search.selector == "g2" and 2 * (arrived - self.searched_at) >= counts.records:
+            since = arrived - self.searched_at
+            due = since >= min(self.searched_at, max(counts.records, _RARELY))
+            if search.selector == "g2" and due:
                 self.searched_at = arrived
-                fresh = from_nothing(climber)
+                members, fresh = recheck(climber, members), from_nothing(climber, _STREAM_WORK)
                 members = climber.climb(members | {f: fresh[f] for f in fresh if f not in members})
             stale = (arrived - self.screened_at) * _LEAK_CHECKS_PER_DOUBLING >= counts.records
             if members != before or len(members) != len(self.members):
                 self._hold(counts, members)
             if stale or members.keys() != before.keys():
-                self._screen(climber, members, arrived)
+                self._screen(climber, members, arrived, 0)
         else:
             self.members, self.without_leaks = {}, None
-        status, last = _status(counts, members), self.event
+        status, last = g2.status(counts, members), self.event
         if last.revision and status == last.status and self.members.keys() == set(last.names):
             return None
         return self._publish(counts, search, status)
@@ -107,13 +112,13 @@ class Tracker:
             for feature, given in members.items()
         }
 
-    def _screen(self, climber: Climber, members: Members, arrived: int) -> None:
+    def _screen(self, climber: Climber, members: Members, arrived: int, work: float) -> None:
         counts = climber.counts
         suspects = leaks.suspects(counts) if members else []
         self.suspects, self.screened_at = [counts.names[f] for f in suspects], arrived
         self.without_leaks = None
         if not members.keys().isdisjoint(suspects):
-            found = from_nothing(climber.without(suspects))
+            found = from_nothing(climber.without(suspects), work)
             self.without_leaks = sorted(counts.names[feature] for feature in found)
 
     def _publish(self, counts: Counts | None, search: Search, status: Status) -> Event:
@@ -145,14 +150,3 @@ def describe(name: str, tests: Tests, which: int, suspect: bool = False) -> Feat
         round(added, 9),
         suspect,
     )
-
-
-def _status(counts: Counts | None, members: Members) -> Status:
-    if members:
-        return "ok"
-    if counts is None or counts.records < FEWEST_RECORDS:
-        return "too_few_records"
-    classes = counts.table([counts.outcome])[1]
-    if len(classes) < 2:
-        return "constant_outcome"
-    return "too_few_records" if classes.sum() - classes.max() < COMMON // 2 else "nothing_found"

@@ -1,0 +1,83 @@
+"""How often a stream's published set moves the wrong way."""
+
+import numpy as np
+
+from benchmarks import bnlearn
+from benchmarks.accuracy import columns, scores
+from benchmarks.data import SEEDS, network, split
+from benchmarks.tables import table
+from stream_fs import CausalSelector
+from stream_fs.engine import Engine
+from stream_fs.records.frames import from_frame
+from stream_fs.settings import Reading
+
+NETWORKS = ("child", "alarm", "insurance", "hepar2")
+BATCHES, BATCH = 80, 250
+NOISE_STREAMS, NOISE_BATCHES, NOISE_FEATURES = 200, 200, 100
+WINDOW, WINDOWED_STREAMS = 5_000, 50
+
+
+def ours(records, outcomes):
+    for outcome in outcomes:
+        selector, parts = CausalSelector(categorical=True), split(records, outcome)
+        batches = zip(*(np.split(part, BATCHES) for part in parts), strict=True)
+        yield [columns(selector.partial_fit(X, y), outcome) for X, y in batches]
+
+
+def theirs(records, outcomes):
+    jobs = [(outcome, BATCH * (i + 1)) for outcome in outcomes for i in range(BATCHES)]
+    sets = [blanket.features for blanket in bnlearn.blankets(records, jobs, alpha=0.01)]
+    return [sets[first : first + BATCHES] for first in range(0, len(sets), BATCHES)]
+
+
+def moves(method, seeds=SEEDS):
+    """Changes, wrong moves and final F1, for the mean stream."""
+    results = []
+    for net, seed in ((network(name), seed) for name in NETWORKS for seed in seeds):
+        outcomes = net.outcomes(10)
+        streams = method(net.sample(BATCHES * BATCH, seed), outcomes)
+        for sets, true in zip(streams, map(net.blanket, outcomes), strict=True):
+            steps = list(zip([set(), *sets], sets, strict=False))
+            wrong = sum(len(new - old - true) + len((old - new) & true) for old, new in steps)
+            changes = sum(old != new for old, new in steps)
+            results.append((changes, wrong, scores(sets[-1], true)[0]))
+    return np.mean(results, axis=0)
+
+
+def false_entries(seed, window=None):
+    """Half of the features are numbers, and half are categories of 2 to 5 levels."""
+    random, reading = np.random.default_rng(seed), Reading(targets=("y",), window=window)
+    engine, entries, half = Engine(reading), 0, NOISE_FEATURES // 2
+    for _ in range(NOISE_BATCHES):
+        categories = random.integers(2 + np.arange(half) % 4, size=(BATCH, half))
+        X = np.column_stack([categories, random.normal(size=(BATCH, half)).round(2)])
+        batch = from_frame(X, reading, outcome=("y", random.random(BATCH) < 0.3))
+        entries += sum(len(event.added) for event in engine.process(batch))
+    return entries
+
+
+def run():
+    rows = [
+        [
+            name,
+            *(
+                f"{figure:.{digits}f}"
+                for figure, digits in zip(moves(method), (1, 2, 3), strict=True)
+            ),
+        ]
+        for name, method in (("`partial_fit`", ours), ("bnlearn, rerun on each batch", theirs))
+    ]
+    rows.append(["Target", "", "at most 0.5", "at least 0.91"])
+    noisy = sum(false_entries(seed) > 0 for seed in range(NOISE_STREAMS))
+    entries = sum(false_entries(seed, WINDOW) for seed in range(WINDOWED_STREAMS))
+    windows = WINDOWED_STREAMS * NOISE_BATCHES * BATCH // WINDOW
+    return f"""## Stability
+
+Streams of {BATCHES} batches of {BATCH} rows from {", ".join(NETWORKS)}: ten outcomes each, and
+{len(SEEDS)} samples. A wrong move adds a false feature or removes a true one. bnlearn runs `inter.iamb` at alpha 0.01.
+
+{table(["", "Changes a stream", "Wrong moves a stream", "Final F1"], rows)}
+
+Of {NOISE_STREAMS} streams of pure noise ({NOISE_FEATURES} features, {NOISE_BATCHES} batches of {BATCH}), **{noisy / NOISE_STREAMS:.1%}** ever published
+a feature; the target is at most 5%. With a window of {WINDOW:,} records there were **{entries / windows:.3f}** false
+entries a window, over {windows} windows."""
