@@ -30,9 +30,11 @@ def render(
     `commands` make this page again, given a file that holds `settings`.
     """
     outcomes = [gather(engine, target, history) for target in targets]
-    totals = asdict(engine.totals)
+    totals = {fate: about(count) for fate, count in asdict(engine.totals).items()}
     # Without the rare classes' records, or the outcome's table would give their number away.
-    totals["counted"] -= max(outcome.event.records - outcome.records for outcome in outcomes)
+    if rare := max(outcome.event.records - outcome.records for outcome in outcomes):
+        common = engine.totals.counted - rare
+        totals["counted"] = about(common) if common else "withheld"
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

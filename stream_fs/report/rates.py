@@ -141,9 +141,11 @@ def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
     bins = [rate for rate in rates if rate.label in ordered]
     if len(bins) > 2:
         for verb, rising in (("Rises", bins), ("Falls", bins[::-1])):
+            first, last = rising[0], rising[-1]
             never_turns = all(later.high >= earlier.low for earlier, later in pairwise(rising))
-            reaches = rising[0].low <= bottom.high and rising[-1].high >= top.low
-            if never_turns and reaches and rising[0].high < rising[-1].low:
+            between = all(first.least <= rate.most and rate.least <= last.most for rate in bins)
+            spans_all = first.low <= bottom.high and last.high >= top.low
+            if never_turns and between and spans_all and first.high < last.low:
                 return f"{verb} with higher values, from {bins[0].text} to {bins[-1].text}."
     return ", against ".join(f"{r.text} when {_when(r, ordered)}" for r in (top, bottom)) + "."
 
