@@ -1,5 +1,6 @@
 """The service: each batch is counted, stored and published, in an order that survives a crash."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,7 +12,7 @@ import orjson
 
 from stream_fs.phrases import listed, plural
 from stream_fs.results import Event
-from stream_fs.service.config import RunConfig, name_of
+from stream_fs.service.config import BATCH_SIZE, RunConfig, name_of
 from stream_fs.service.endpoints import serving
 from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
@@ -51,6 +52,9 @@ def run(
     """
     with ExitStack() as stack:
         stop = stop or stack.enter_context(stop_on_signals())
+        # A batch's messages die together and form no cycles, so collecting among them is waste.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(10 * BATCH_SIZE)
         store = stack.enter_context(Store(config.state, write=True))
         metrics = Metrics(config.reevaluators if config.reevaluate_every else ())
         address = stack.enter_context(serving(metrics, config))

@@ -78,7 +78,12 @@ class Store:
         return found[0] if found else None
 
     def chunks(self) -> Iterator[bytes]:
-        return self._read("chunks ORDER BY id")
+        with explained(self.directory):
+            for row, crc in self._db.execute("SELECT id, crc FROM chunks ORDER BY id").fetchall():
+                # This takes a quarter of the time that selecting the data would.
+                with self._db.blobopen("chunks", "data", row, readonly=True) as blob:
+                    data = blob.read()
+                yield verified(self.directory, crc, data)
 
     def count(self, table: Table) -> int:
         with explained(self.directory):
