@@ -70,7 +70,8 @@ class SuMsuSelector(Selector):
             folds = Folds(sample.take(shuffled(sample)), self.cv or FOLDS, self.classifier)
             validated = choose_by_su_msu(folds, self.max_features, self.redundancy)
         counts = engine.counts(target)
-        picks = rank(counts, self.max_features or len(validated.picks), self.redundancy)
+        size = self.max_features or len(validated.picks)
+        picks = rank(counts, size, self.redundancy, screened=not self.max_features)
         self.scores_ = np.array([pick.score for pick in picks])
         self.curve_, self.status_ = validated.curve, status(counts, picks)
         return [pick.name for pick in picks]

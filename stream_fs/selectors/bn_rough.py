@@ -7,6 +7,7 @@ log share of a record's neighbours that are of its class, and each must do bette
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,17 @@ from numpy.typing import NDArray
 
 from stream_fs.counting.sample import Sample
 from stream_fs.opinion import Pick
-from stream_fs.selectors.confidence import label_confidence, most_confident
+from stream_fs.selectors.confidence import label_confidence
 from stream_fs.selectors.information import any_signal, entropy
-from stream_fs.selectors.neighbourhoods import neighbours
+from stream_fs.selectors.neighbourhoods import LANES, neighbours
 from stream_fs.selectors.points import Points, backfilled, to_points
 from stream_fs.selectors.sampling import stratified
 
 MOST_RECORDS = 3_000
 MOST_REDUNDANCY = 0.9
 
-_PROBES = 8
+_TRIES = 3
+_SHUFFLES = LANES - 2
 _PRIOR_RECORDS = 2.5
 _BLOCK = 256
 
@@ -42,23 +44,13 @@ class Reduct:
     radius: float
 
 
-class Judged(NamedTuple):
-    """What each candidate would make of the chosen features."""
-
-    dependency: NDArray[np.float64]
-    significance: NDArray[np.float64]
-    """The gain in graded dependency over a baseline, in nats."""
-    error: NDArray[np.float64]
-    """The standard error of that gain."""
-
-
 def reduct(
     sample: Sample, max_features: int | None = None, max_records: int | None = MOST_RECORDS
 ) -> Reduct:
     """Choose features, best first. The sample's rows must be in random order."""
     sample = backfilled(sample)
     confidence = label_confidence(sample)
-    classes = most_confident(sample, confidence)
+    classes = confidence.argmax(axis=1)
     rows = stratified(classes, max_records)
     sample, classes = sample.take(rows), classes[rows]
     points = to_points(sample)
@@ -103,58 +95,53 @@ def _search(
     settled = replace(sample, labels=classes[:, None] == np.arange(len(sample.classes)))
     if not any_signal(settled.counts()):
         return chosen
-    probes = np.random.default_rng(0).random((1 + _PROBES, len(classes)), np.float32)
-    probes[0] = 0
-    by_name = np.argsort(sample.names)
     # A feature that sets only a handful of records apart can gain by nothing but their luck.
     unusual = (points.values != np.median(points.values, axis=1, keepdims=True)).sum(axis=1)
+    by_name = np.argsort(sample.names)
     left = by_name[unusual[by_name] > min(4, len(classes) // 50)]
+
+    def is_new(feature: int) -> bool:
+        shares = (redundancy(sample.levels[:, feature], sample.levels[:, kept]) for kept in chosen)
+        return all(share <= MOST_REDUNDANCY for share in shares)
+
     while len(left) and len(chosen) < most:
         # Every feature left is tried again at each step: one that gains nothing now may later.
-        judged, to_beat = _judge(points, list(chosen), left, probes, classes)
-        passed = np.flatnonzero(_passes(judged, to_beat))
-        for k in passed[np.argsort(-judged.significance[passed], kind="stable")]:
-            levels = sample.levels[:, left[k]]
-            if all(redundancy(levels, sample.levels[:, c]) <= MOST_REDUNDANCY for c in chosen):
-                chosen[int(left[k])] = float(judged.significance[k])
-                left = np.delete(left, k)
+        step = _Step(points.values[list(chosen)], classes, radius(points, list(chosen)))
+        blocks = (left[start : start + _BLOCK] for start in range(0, len(left), _BLOCK))
+        merit = np.hstack([step.add(points.values[block])[0].mean(axis=1) for block in blocks])
+        for feature in islice(filter(is_new, left[np.argsort(-merit, kind="stable")]), _TRIES):
+            if gain := step.significance(points.values[feature], among=len(left)):
+                chosen[int(feature)], left = gain, left[left != feature]
                 break
         else:
             break
     return chosen
 
 
-def _passes(judged: Judged, to_beat: float) -> NDArray[np.bool_]:
-    """Which candidates have positive significance, beyond what the best of so many has by luck.
+class _Step(NamedTuple):
+    """The neighbourhoods under the features chosen so far."""
 
-    A gain of z standard errors goes with a χ² of about (2z)², and the largest of m idle χ² is
-    about 2 ln m. The bar is one standard error lower for a feature that also enlarges the lower
-    approximations more than noise does.
-    """
-    bar = max(1.0, np.sqrt(np.log(len(judged.error)) / 2)) - (judged.dependency > to_beat)
-    return judged.significance > bar * judged.error
+    chosen: NDArray[np.float32]
+    classes: NDArray[np.int64]
+    radius: float
 
+    def add(self, columns: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """With each column added in turn: every record's log membership, and the dependency."""
+        friends, strangers = neighbours(self.chosen, columns, self.classes, self.radius)
+        return graded(friends, strangers, self.classes), (strangers == 0).mean(axis=1)
 
-def _judge(
-    points: Points,
-    chosen: list[int],
-    candidates: NDArray[np.int64],
-    probes: NDArray[np.float32],
-    classes: NDArray[np.int64],
-) -> tuple[Judged, float]:
-    """Judge the candidates against the best of the probes, and give their highest dependency.
+    def significance(self, column: NDArray[np.float32], among: int) -> float:
+        """What a column adds to the graded dependency, or 0 if luck could explain it.
 
-    The probes are a constant, which leaves the neighbourhoods as they are, and columns of noise.
-    """
-    held, delta, parts = points.values[chosen], radius(points, chosen), []
-    columns = np.vstack([probes, points.values[candidates]])
-    for start in range(0, len(columns), _BLOCK):
-        friends, strangers = neighbours(held, columns[start : start + _BLOCK], classes, delta)
-        membership = graded(friends, strangers, classes)
-        if start == 0:
-            baseline = max(membership[: len(probes)], key=np.sum)
-        gains = membership - baseline
-        error = gains.std(axis=1) / np.sqrt(len(classes))
-        parts.append([(strangers == 0).mean(axis=1), gains.mean(axis=1), error])
-    figures = np.hstack(parts)
-    return Judged(*figures[:, len(probes) :]), figures[0, : len(probes)].max()
+        The mark to beat is the best of adding nothing and adding a shuffled copy of the column.
+        The column was the best `among` many, so it must beat that by z standard errors: z goes
+        with a χ² of about (2z)², and the best χ² of k times as many tries is 2 ln k higher. Half
+        of that will do if it also enlarges the lower approximations more than any copy does.
+        """
+        copies = np.random.default_rng(0).permuted(np.tile(column, (_SHUFFLES, 1)), axis=1)
+        membership, dependency = self.add(np.vstack([column, np.zeros_like(column), copies]))
+        gains = membership[0] - max(membership[1:], key=np.sum)
+        bar = np.sqrt(np.log1p(among / _SHUFFLES) / 2)
+        if dependency[0] > dependency[1:].max():
+            bar /= 2
+        return float(gains.mean()) if gains.mean() > bar * gains.std() / np.sqrt(len(gains)) else 0

@@ -28,12 +28,6 @@ def label_confidence(sample: Sample) -> NDArray[np.float64]:
     return shares
 
 
-def most_confident(sample: Sample, confidence: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Each record's class. A tie goes to the first by name."""
-    by_name = np.argsort(sample.classes)
-    return by_name[confidence[:, by_name].argmax(axis=1)]
-
-
 def _gaussian(
     values: NDArray[np.float64],
     shares: NDArray[np.float64],

@@ -7,7 +7,7 @@ from scipy.special import entr
 from stream_fs.counting.counts import Counts
 from stream_fs.selectors.g2 import FEWEST_RECORDS
 
-_ALPHA = 0.01
+ALPHA = 0.01
 
 
 def entropy(counts: ArrayLike) -> NDArray[np.float64]:
@@ -33,4 +33,4 @@ def any_signal(counts: Counts) -> bool:
     if counts.records < FEWEST_RECORDS or not len(counts.candidates):
         return False
     log_p = counts.tests(counts.outcome, ()).log_p[counts.candidates]
-    return bool(log_p.min() < np.log(_ALPHA / len(log_p)))
+    return bool(log_p.min() < np.log(ALPHA / len(log_p)))

@@ -29,12 +29,16 @@ def second_opinion(
     sample: Sample,
     g2_set: Sequence[str] | None = None,
     max_features: int | None = None,
+    *,
+    redundancy: su_msu.Redundancy = "outcome",
 ) -> Opinion:
     """What `selector` makes of a sample. su-msu chooses `max_features`, bn-rough no more."""
     folds, counts = Folds(sample.take(shuffled(sample))), sample.counts()
-    choose = choose_by_su_msu if selector == "su-msu" else _choose_by_bn_rough
-    picks, score, curve = choose(folds, max_features)
-    ambiguous = 0 if selector == "su-msu" else len(sample.labels) - counts.records
+    if selector == "su-msu":
+        ambiguous, (picks, score, curve) = 0, choose_by_su_msu(folds, max_features, redundancy)
+    else:
+        ambiguous = len(sample.labels) - counts.records
+        picks, score, curve = _choose_by_bn_rough(folds, max_features)
     opinion = Opinion(
         selector,
         sample.target,
@@ -57,9 +61,7 @@ def second_opinion(
     )
 
 
-def choose_by_su_msu(
-    folds: Folds, size: int | None, redundancy: su_msu.Redundancy = "outcome"
-) -> Choice:
+def choose_by_su_msu(folds: Folds, size: int | None, redundancy: su_msu.Redundancy) -> Choice:
     """The first `size` features, or as many as the curve shows to be of use."""
 
     def select(part: Sample) -> tuple[Pick, ...]:

@@ -11,9 +11,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 def shuffled(sample: Sample) -> NDArray[np.int64]:
     """The rows in a random order that follows from their contents alone."""
     random = np.random.default_rng(0)
-    weights = np.empty(len(sample.classes), np.int64)
-    weights[np.argsort(sample.classes)] = random.integers(1, 1 << 20, len(weights))
-    labels = sample.labels @ weights
+    labels = sample.labels @ random.integers(1, 1 << 20, len(sample.classes))
     keys, places = labels.astype(np.uint64), np.cumsum(sample.numeric) - 1
     for feature in sorted(range(len(sample.names)), key=sample.names.__getitem__):
         values: NDArray[np.unsignedinteger]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stream_fs.counting.counts import Counts
 from stream_fs.opinion import Pick
-from stream_fs.selectors.information import entropy, uncertainty
+from stream_fs.selectors.information import ALPHA, entropy, uncertainty
 
 Redundancy = Literal["outcome", "joint"]
 REDUNDANCIES: tuple[Redundancy, ...] = get_args(Redundancy)
@@ -20,8 +20,14 @@ _DIGITS = 10
 """Scores that agree to this many places are a tie, which the first name wins."""
 
 
-def rank(counts: Counts, most: int, redundancy: Redundancy = "outcome") -> tuple[Pick, ...]:
-    """The first `most` features, each with the score that it had when it was chosen."""
+def rank(
+    counts: Counts, most: int, redundancy: Redundancy = "outcome", *, screened: bool = False
+) -> tuple[Pick, ...]:
+    """The first `most` features, each with the score that it had when it was chosen.
+
+    With `screened`, only features that are tied to the outcome, alone or given a chosen one.
+    Otherwise noise, which scores about 0, comes before useful features that score less.
+    """
     entropies = entropy(counts.margins())
     if not entropies[counts.outcome]:
         return ()
@@ -29,8 +35,14 @@ def rank(counts: Counts, most: int, redundancy: Redundancy = "outcome") -> tuple
     left, picks = sorted(varied, key=counts.names.__getitem__), []
     chosen: list[int] = []
     steps = (_about_outcome if redundancy == "outcome" else _joint)(counts, entropies, chosen)
-    for _ in range(min(most, len(left))):
-        scores = next(steps).round(_DIGITS)
+    allowed = np.full(len(entropies), not screened)
+    while len(chosen) < most:
+        if screened:
+            alpha = ALPHA / len(varied) if chosen else ALPHA
+            allowed |= counts.tests(counts.outcome, chosen[-1:]).log_p < np.log(alpha)
+        if not allowed[left].any():
+            break
+        scores = np.where(allowed, next(steps).round(_DIGITS), -np.inf)
         chosen.append(left.pop(scores[left].argmax()))
         picks.append(Pick(counts.names[chosen[-1]], float(scores[chosen[-1]])))
     return tuple(picks)

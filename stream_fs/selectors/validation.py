@@ -44,8 +44,7 @@ class Folds:
     def __init__(self, sample: Sample, number: int = FOLDS, classifier: Any = None) -> None:
         self.sample, self._number = sample, number
         self._classifier = _LOGISTIC if classifier is None else classifier
-        labels = sample.labels[:, np.argsort(sample.classes)]
-        certain = labels & (labels.sum(axis=1, keepdims=True) == 1)
+        certain = sample.labels & (sample.labels.sum(axis=1, keepdims=True) == 1)
         self._labels = certain[:, certain.sum(axis=0) >= number]
         self._classes = self._labels @ np.arange(1, self._labels.shape[1] + 1)
         self._folds = places_in_class(self._classes) % number

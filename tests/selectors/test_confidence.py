@@ -3,7 +3,7 @@ from math import exp, pi, sqrt
 import numpy as np
 import pytest
 
-from stream_fs.selectors.confidence import label_confidence, most_confident
+from stream_fs.selectors.confidence import label_confidence
 from stream_fs.selectors.points import scaled, to_points
 from tests.selectors.samples import sample_of
 
@@ -72,4 +72,4 @@ def test_many_features_do_not_underflow_and_constants_say_nothing():
     labels = (truth[:, None] == np.arange(2)) | (np.arange(60) < 10)[:, None]
     columns = {f"gene {number}": random.normal(3 * truth) for number in range(2_000)}
     sample = sample_of(columns | {"same": np.ones(60), "none": np.full(60, nan)}, labels)
-    assert most_confident(sample, label_confidence(sample)).tolist() == truth.tolist()
+    assert label_confidence(sample).argmax(axis=1).tolist() == truth.tolist()

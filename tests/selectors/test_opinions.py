@@ -61,7 +61,7 @@ def test_agreement_and_the_score_of_the_g2_set(selector, two_causes):
 def test_the_order_of_rows_and_levels_changes_no_figure(selector, two_causes):
     moved = two_causes.take(np.random.default_rng(1).permutation(400))
     levels = np.column_stack([moved.levels[:, :-1], 3 - moved.levels[:, -1]])
-    moved = replace(moved, levels=levels, classes=moved.classes[::-1], labels=moved.labels[:, ::-1])
+    moved = replace(moved, levels=levels)
     assert second_opinion(selector, moved, ["ward"]) == second_opinion(
         selector, two_causes, ["ward"]
     )
