@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
-from stream_fs.records.layout import Row, find_layout
+from stream_fs.records.fields import Row
+from stream_fs.records.layout import find_layout
 from stream_fs.records.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
 from stream_fs.records.lines import EVERYTHING, Lines
 from stream_fs.records.rows import read_rows, row_record

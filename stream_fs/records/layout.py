@@ -6,23 +6,25 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from stream_fs.errors import InputError
-from stream_fs.records.names import ROW_NAME, clean_text
+from stream_fs.records.fields import Row, is_blank, is_marker, is_number, joined, number_in
+from stream_fs.records.header import column_names, distinct, numbered
+from stream_fs.records.names import clean_text
 from stream_fs.records.numerals import decimal_mark, read_number
 from stream_fs.records.rules import shared, table_rules
 from stream_fs.records.times import shows_day_first
-from stream_fs.records.values import Rule, is_missing, spell
+from stream_fs.records.values import Rule
 from stream_fs.settings import Reading
 
 log = logging.getLogger(__name__)
 
-Row = Sequence[Any]
 
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
 TITLE_ROWS = 50
 _FEW_VALUES = 12
+_HABIT = 3
+"""So many short rows among the first are no accident."""
 _COMMA_IN_NUMBER = re.compile(r",\d")
 _WITH_UNIT = re.compile(r"^[\d.,]+ [^\d\s]{1,8}$", re.MULTILINE)
 
@@ -39,13 +41,15 @@ class Layout:
     sample: list[Row]
     """The first records."""
     comma_by_default: bool
+    trimmed: bool
+    """Whether the file's writer leaves off the empty fields at the end of a row."""
 
     def rules(self, reading: Reading) -> list[Rule | str]:
         rules = [
             shared(replace(rule, decimal_comma=True)) if comma and isinstance(rule, Rule) else rule
             for rule, comma in zip(table_rules(self.names, reading), self.commas, strict=True)
         ]
-        if any(_WITH_UNIT.search(_joined(row)) for row in self.sample[:3]):
+        if any(_WITH_UNIT.search(joined(row)) for row in self.sample[:3]):
             self._point_out_units(rules)
         return rules
 
@@ -69,29 +73,30 @@ class Layout:
     def fits(self, row: Row) -> bool:
         """Whether a row has all its fields. Unused columns at the end may come and go."""
         return len(row) == self.width or (
-            len(row) > self.columns[-1] and all(map(_is_blank, row[self.width :]))
+            len(row) > (1 if self.trimmed else self.columns[-1])
+            and all(map(is_blank, row[self.width :]))
         )
 
     def fitted(self, row: Row) -> Row:
-        return row if len(row) == self.width else [*row, *[""] * self.width][: self.width]
+        return row if len(row) == self.width else _padded(row, self.width)
 
     def is_filler(self, row: Row) -> bool:
         """Whether a row is no record: it is empty, repeats the header, or holds the totals."""
         first = row[0] if row else ""
         if first in TOTALS and self._holds_sums(row):
             return True
-        if _is_blank(first) and all(map(_is_blank, row)):
+        if is_blank(first) and all(map(is_blank, row)):
             return True
-        return row == self.header and not _is_number(first)
+        return row == self.header and not is_number(first)
 
     def _holds_sums(self, row: Row) -> bool:
         """Not so if `Total` is an answer in the first column, as it is for a resection."""
         records = self.sample[:-1]
-        sums = {at: _number(cell) for at, cell in enumerate(row) if at and not _is_blank(cell)}
+        sums = {at: number_in(cell) for at, cell in enumerate(row) if at and not is_blank(cell)}
         if None in sums.values() or any(record[0] in TOTALS for record in records):
             return False
         return any(
-            total and all(total > (_number(record[at]) or 0) for record in records)
+            total and all(total > (number_in(record[at]) or 0) for record in records)
             for at, total in sums.items()
             if at < self.width
         )
@@ -99,7 +104,7 @@ class Layout:
     @cached_property
     def commas(self) -> list[bool]:
         """Which columns have decimal commas. One that does not show it follows the others."""
-        if not any(_COMMA_IN_NUMBER.search(_joined(row)) for row in self.sample):
+        if not any(_COMMA_IN_NUMBER.search(joined(row)) for row in self.sample):
             return [False] * len(self.names)
         marks = [
             Counter(decimal_mark(clean_text(cell)) for cell in set(cells) if isinstance(cell, str))
@@ -122,17 +127,22 @@ def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = F
     start = _first_row(rows, filled, header)
     titles = rows[start] if header else ()
     start += header
-    lengths = Counter(len(row) for row in rows[start:] if not all(map(_is_blank, row)))
+    lengths = Counter(len(row) for row in rows[start:] if not all(map(is_blank, row)))
     width = max(lengths, key=lambda n: (lengths[n], n == len(titles)), default=len(titles))
-    if header and abs(width - len(titles)) > 1 and len(titles) in lengths:
+    short = sum(count for length, count in lengths.items() if 1 < length < len(titles))
+    trimmed = short >= _HABIT and len(lengths) > 1 and max(lengths) == len(titles)
+    if trimmed:
+        log.warning("Some rows are shorter than the header. Their last fields are taken as empty.")
+        rows = [_padded(row, len(titles)) if len(row) > 1 else row for row in rows]
+    if trimmed or (abs(width - len(titles)) > 1 and len(titles) in lengths):
         width = len(titles)
-    sample = [row for row in rows[start:] if len(row) == width and not all(map(_is_blank, row))]
+    sample = [row for row in rows[start:] if len(row) == width and not all(map(is_blank, row))]
     if header and len(sample) > 1 and sample[0] is rows[start] and _holds_units(sample):
         start, sample = start + 1, sample[1:]
-    names = _names(titles, width, sample) if header else [_numbered(c) for c in range(width)]
+    names = column_names(titles, width, sample) if header else list(map(numbered, range(width)))
     columns = [column for column, name in enumerate(names) if name]
-    names = _distinct([names[column] for column in columns])
-    return Layout(start, width, columns, names, titles, sample, comma_by_default)
+    names = distinct([names[column] for column in columns])
+    return Layout(start, width, columns, names, titles, sample, comma_by_default, trimmed)
 
 
 def _first_row(rows: Sequence[Row], filled: list[int], header: bool) -> int:
@@ -152,87 +162,20 @@ def _first_row(rows: Sequence[Row], filled: list[int], header: bool) -> int:
 
 def _lacks_only_first(row: Row, filled: int) -> bool:
     """R and pandas give no title to the column of row names."""
-    return filled == len(row) or (filled == len(row) - 1 and _is_blank(row[0]))
+    return filled == len(row) or (filled == len(row) - 1 and is_blank(row[0]))
 
 
 def _holds_units(sample: list[Row]) -> bool:
     """Whether the first row has words above the columns of numbers, and nothing elsewhere."""
     first, rest = sample[0], sample[1:]
-    worded = (column for column, cell in enumerate(first) if not _is_missing(cell))
-    return not all(map(_is_missing, first)) and all(
-        not _is_number(first[column])
-        and any(_is_number(row[column]) for row in rest)
-        and all(_is_number(row[column]) or _is_missing(row[column]) for row in rest)
+    worded = (column for column, cell in enumerate(first) if not is_marker(cell))
+    return not all(map(is_marker, first)) and all(
+        not is_number(first[column])
+        and any(is_number(row[column]) for row in rest)
+        and all(is_number(row[column]) or is_marker(row[column]) for row in rest)
         for column in worded
     )
 
 
-def _names(titles: Row, width: int, sample: list[Row]) -> list[str]:
-    """A name for each column, or "" for one that has neither a title nor a value."""
-    names = [clean_text(spell(t) if isinstance(t, float) else str(t)) for t in titles]
-    named = [name for name in names if name]
-    repeats = len(named) - len(set(named))
-    fractions = (_is_number(name) and not name.isdecimal() for name in named)
-    if repeats > len(named) / 2 or (repeats and any(fractions)):
-        raise InputError("Its first row looks like a record, not like names. Try --no-header.")
-    numbered = all(row[0] == str(number) for number, row in enumerate(sample, 1))
-    if len(names) == width - 1 and (numbered or not all(_is_blank(row[-1]) for row in sample)):
-        if len({row[0] for row in sample}) < len(sample):
-            raise InputError("Its rows have one field more than its header has names.")
-        names.insert(0, ROW_NAME)
-    untitled = names[:width] + [""] * (width - len(names))
-    if any(names[width:]) or any(not _is_blank(c) for row in sample for c in row[len(names) :]):
-        raise InputError(
-            f"Its header has {len(names):,} names, but its rows have {width:,} fields."
-        )
-    return [name or _untitled(column, sample) for column, name in enumerate(untitled)]
-
-
-def _untitled(column: int, sample: list[Row]) -> str:
-    values = [row[column] for row in sample]
-    if all(map(_is_blank, values)):
-        return ""
-    return ROW_NAME if column == 0 and len(set(values)) == len(values) else _numbered(column)
-
-
-def _numbered(column: int) -> str:
-    return f"column_{column + 1}"
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """The second `dose` becomes `dose_2`."""
-    taken, seen = set(names), Counter[str]()
-    if len(taken) == len(names):
-        return names
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        if seen[name] > 1:
-            while f"{name}_{seen[name]}" in taken:
-                seen[name] += 1
-            name = f"{name}_{seen[name]}"
-            taken.add(name)
-        distinct.append(name)
-    return distinct
-
-
-def _joined(row: Row) -> str:
-    return "\n".join(map(str, row))
-
-
-def _is_blank(cell: Any) -> bool:
-    return bool(cell == "")
-
-
-def _is_missing(cell: Any) -> bool:
-    return isinstance(cell, str) and is_missing(clean_text(cell))
-
-
-def _number(cell: Any) -> float | None:
-    if isinstance(cell, str):
-        return read_number(clean_text(cell))
-    return cell if isinstance(cell, int | float) else None
-
-
-def _is_number(cell: Any) -> bool:
-    return _number(cell) is not None
+def _padded(row: Row, width: int) -> Row:
+    return [*row, *[""] * (width - len(row))][:width]

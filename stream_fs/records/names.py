@@ -14,7 +14,6 @@ from stream_fs.records.batch import MAX_FEATURES
 Role = Literal["identifier", "code", "label", "date", "time"]
 """Every number under a name for a `code` is a word. Under one for a `label`, only whole ones."""
 
-ROW_NAME = "row_name"
 
 # The patterns match a name's words, in lower case, with one space between and no digits.
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")

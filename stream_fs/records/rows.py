@@ -6,7 +6,8 @@ from typing import Any
 
 from stream_fs.records.batch import Batch
 from stream_fs.records.builder import Builder
-from stream_fs.records.layout import Layout, Row
+from stream_fs.records.fields import Row
+from stream_fs.records.layout import Layout
 from stream_fs.records.numerals import read_number
 from stream_fs.records.values import Rule
 

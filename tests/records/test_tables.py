@@ -141,6 +141,12 @@ def test_notes_of_many_lines_do_not_make_a_file_look_ragged(tmp_path):
     assert file_records(path) == [{"note": note, "y": 1}] * 20
 
 
+def test_a_writer_that_leaves_off_empty_fields_at_the_end(tmp_path, caplog):
+    records = file_records(saved(tmp_path, "y,a,b,c\n" + "1,2\n1,2,3\n1,2,3\n1,2,3,4\n" * 2))
+    assert [record["c"] for record in records] == [None, None, None, 4] * 2
+    assert "taken as empty" in caplog.text
+
+
 def test_quotes(tmp_path):
     path = saved(tmp_path, 'a,y\n5\'10",1\n"two\nlines, ""quoted""",2\n')
     assert [record["a"] for record in file_records(path)] == ["5'10\"", 'two\nlines, "quoted"']
@@ -159,7 +165,7 @@ def test_a_bad_line_is_rejected_by_number_and_spoils_no_other(tmp_path, caplog, 
     [
         ("", "It is empty"),
         (",,\n,,\n", "no table"),
-        ("a,b,c\n" + "1,2,3\n1,2,3\n1,2\n" * 5, "line 4 is the first of many"),
+        ("a,b,c\n" + "1,2,3\n1,2,3\n1,2,3,4\n" * 5, "line 4 is the first of many"),
         ("a,b\n" + "1,2,3\n" * 5, "one field more"),
         ("a,b,c\n" + "1,2\n" * 5, "3 names, but its rows have 2"),
         (b"SQLite format 3" + bytes(range(256)), "not CSV"),
