@@ -15,7 +15,7 @@ from stream_fs.records.batch import Batch
 from stream_fs.records.frames import from_frame
 from stream_fs.records.messages import from_records
 from stream_fs.results import Event, Reason, Totals
-from stream_fs.service.outcomes import OutcomeWatch
+from stream_fs.service.outcomes import FieldWatch
 from stream_fs.settings import Column, Reading, Search, StreamSelector
 from stream_fs.store.state import State
 from stream_fs.store.status import now
@@ -95,8 +95,7 @@ class Stream:
             self._engine = self._state.engine
         if memory is not None:
             self._engine.tree.budget = memory
-        self._outcomes = OutcomeWatch(self._engine)
-        self._read = self._state.status.read if self._state else 0
+        self._fields = FieldWatch(self._engine)
 
     def add(self, records: Record | Iterable[Record] | Any) -> list[Event]:
         """Count a record, some records, or a pandas or polars frame, and return the changes."""
@@ -119,13 +118,12 @@ class Stream:
             raise StateError("This Stream is closed. Make a new one to carry on from its state.")
         if not len(batch) and not batch.rejected:
             return []
-        if self._outcomes.lacking(batch, self._read + len(batch)):
-            self._outcomes.warn()
+        self._fields.see(batch)
+        self._fields.warn()
         changes = self._engine.process(batch)
-        self._read += len(batch)
         if self._state:
             try:
-                self._state.save(changes, read=self._read, updated=now())
+                self._state.save(changes, read=self._state.status.read + len(batch), updated=now())
             except BaseException:
                 self._closed = True
                 self._state.store.close()

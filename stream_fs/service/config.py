@@ -146,7 +146,7 @@ class RunConfig:
 
 def name_of(file: str) -> str:
     """What a file's stream is called by default."""
-    name = Path(file).name
+    name = Path(file).name.encode(errors="replace").decode()
     return "stdin" if file == "-" else name.partition(".")[0] or name
 
 

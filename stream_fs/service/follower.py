@@ -6,7 +6,6 @@ each would then select from half of the patients.
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, Self
 
 from kafka import KafkaConsumer, OffsetSpec, TopicPartition, errors
@@ -16,6 +15,7 @@ from stream_fs.errors import BrokerError
 from stream_fs.service import clients
 from stream_fs.service.cluster import Cluster, Topic
 from stream_fs.service.waiting import Outage, Stopped
+from stream_fs.slips import did_you_mean
 
 log = logging.getLogger(__name__)
 
@@ -79,10 +79,10 @@ class Follower:
             if absent is None:
                 self._absence.end()
                 return topics
-            near = get_close_matches(absent, cluster.ask(lambda admin: admin.list_topics()))
-            problem = f"There is no topic {absent}" + f" (near it: {', '.join(near)})" * bool(near)
+            others = cluster.ask(lambda admin: admin.list_topics())
+            problem = f"There is no topic {absent}.{did_you_mean(absent, others)}"
             if not cluster.patient:
-                raise BrokerError(f"{problem}.")
+                raise BrokerError(problem)
             self._absence.begin(problem)
             if cluster.stop.wait(0.5):
                 raise Stopped

@@ -1,60 +1,79 @@
-"""Noticing that no record has an outcome's field, which is most often a slip in `--target`."""
+"""Noticing that records lack the fields that the settings name, the outcome's above all."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from stream_fs.engine import Engine
 from stream_fs.errors import InputError
 from stream_fs.phrases import listed, plural
 from stream_fs.records.batch import Batch
+from stream_fs.slips import did_you_mean, unmatched
 
 log = logging.getLogger(__name__)
 
-MISSPELT = 0.8
-"""How like a target a field must be for the target to pass for a misspelling of it."""
+LONG_RUN = 100
+"""So many records in a row that are dropped for lack of the field suggest that it was renamed."""
 
 
-def _near(target: str, fields: Iterable[str], likeness: float) -> list[str]:
-    by_case = {field.casefold(): field for field in sorted(fields)}
-    return [by_case[f] for f in get_close_matches(target.casefold(), by_case, cutoff=likeness)]
-
-
-def complaint(targets: Sequence[str], fields: Iterable[str], read: int) -> str:
-    fields = list(fields)
-    near = [field for target in targets for field in _near(target, fields, 0.5)]
-    hint = f"Did you mean {listed(near, 'or')}?" if near else "Check --target."
+def complaint(targets: Sequence[str], fields: Collection[str], read: int) -> str:
+    hint = "".join(did_you_mean(target, fields) for target in targets) or " Check --target."
     return (
         f"None of {plural(read, 'record')} has the outcome field {listed(targets, 'or')}, "
-        f"so none is counted for it. {hint}"
+        f"so none is counted for it.{hint}"
     )
 
 
-class OutcomeWatch:
+class FieldWatch:
     def __init__(self, engine: Engine) -> None:
+        self._reading = engine.reading
         self._fields = set(engine.fields)
-        self._unseen = [target for target in engine.reading.targets if target not in self._fields]
+        self._unseen = [target for target in self._reading.targets if target not in self._fields]
         self._keyed = engine.totals.waiting > 0
-        self._read = 0
+        self._lacking = engine.totals.waiting + engine.totals.unlabelled if self._unseen else 0
+        """How many of the latest records have come without an outcome's field."""
         self._warned_at = 0
+        self._settings_checked = False
 
-    def lacking(self, batch: Batch, read: int) -> bool:
-        """Whether records have come in, these included, and an outcome is still unseen."""
-        if self._unseen:
-            self._fields.update(batch.names, batch.left_out)
-            self._unseen = [target for target in self._unseen if target not in self._fields]
-            self._keyed |= any(batch.keys or ())
-        self._read = read
-        return bool(self._unseen and read)
+    def see(self, batch: Batch) -> None:
+        if not len(batch):
+            return
+        self._fields.update(batch.names, batch.left_out)
+        self._unseen = [target for target in self._unseen if target not in self._fields]
+        keyed = any(batch.keys or ())
+        self._keyed |= keyed
+        dropped = not keyed and not any(target in batch.names for target in self._reading.targets)
+        if self._unseen or dropped:
+            self._lacking += len(batch)
+        else:
+            self._lacking = self._warned_at = 0
+        if not self._settings_checked:
+            self._settings_checked = True
+            for warning in unmatched(self._reading, self._fields):
+                log.warning("%s", warning)
+
+    @property
+    def lacks_outcome(self) -> bool:
+        """Whether records have come in, and an outcome's field has never been among them."""
+        return bool(self._unseen and self._lacking)
 
     def warn(self) -> None:
-        """Say so, and again each time that the records have doubled."""
-        if self._read >= 2 * self._warned_at:
-            self._warned_at = self._read
-            log.warning("%s", complaint(self._unseen, self._fields, self._read))
+        """Say that outcomes are lacking, and again each time that such records have doubled."""
+        if self._lacking < max(2 * self._warned_at, 1 if self._unseen else LONG_RUN):
+            return
+        self._warned_at = self._lacking
+        if self._unseen:
+            log.warning("%s", complaint(self._unseen, self._fields, self._lacking))
+        else:
+            said = (plural(self._lacking, "record"), listed(self._reading.targets, "or"))
+            log.warning("The last %s lack the outcome field %s, and were dropped.", *said)
 
-    def refuse_if_wrong(self) -> None:
+    def refuse_if_misspelt(self) -> None:
         """At the input's end. Keyed records may rightly wait for outcomes from another run."""
-        wrong = [t for t in self._unseen if not self._keyed or _near(t, self._fields, MISSPELT)]
-        if wrong:
-            raise InputError(complaint(wrong, self._fields, self._read))
+        wrong = [t for t in self._unseen if not self._keyed or _has_near_twin(t, self._fields)]
+        if wrong and self._lacking:
+            raise InputError(complaint(wrong, self._fields, self._lacking))
+
+
+def _has_near_twin(target: str, fields: Collection[str]) -> bool:
+    return bool(get_close_matches(target.casefold(), map(str.casefold, fields), cutoff=0.85))

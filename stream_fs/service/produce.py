@@ -49,7 +49,7 @@ def produce(
     sent = 0
 
     def confirm(down_to: int) -> None:
-        while len(receipts) > down_to:
+        while receipts and (len(receipts) > down_to or receipts[0].is_done):
             receipts[0].get(DELIVERY_SECONDS)
             receipts.popleft()
 
@@ -59,10 +59,9 @@ def produce(
             for record in chain(first, records):
                 if rate is not None:
                     time.sleep(max(0, began + sent / rate - time.monotonic()))
-                value = orjson.dumps(record, default=str, option=orjson.OPT_SERIALIZE_NUMPY)
                 identity = None if key is None else record.get(key)
                 message_key = None if identity is None else str(identity).encode()
-                receipts.append(producer.send(topic, value, message_key))
+                receipts.append(producer.send(topic, _as_json(record, sent + 1), message_key))
                 sent += 1
                 confirm(UNCONFIRMED)
                 if on_progress and (rate is not None or sent % 1000 == 0):
@@ -73,9 +72,20 @@ def produce(
         confirm(0)
     except errors.KafkaError as error:
         cause = clients.refusal(kafka, error) or f"Sending failed ({type(error).__name__})."
-        raise BrokerError(f"{cause} The first {sent - len(receipts):,} records arrived.") from None
+        raise BrokerError(
+            f"{cause} At least the first {sent - len(receipts):,} records arrived."
+        ) from None
     finally:
         clients.abandon(producer)
     if on_progress:
         on_progress(sent)
     return sent
+
+
+def _as_json(record: Mapping[str, Any], number: int) -> bytes:
+    try:
+        return orjson.dumps(record, default=str, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError:
+        raise InputError(
+            f"Record {number:,} cannot be written as JSON. Those before it were sent."
+        ) from None

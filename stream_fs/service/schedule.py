@@ -70,13 +70,14 @@ class Schedule:
                 else:
                     self._results.put(Reevaluation(name, now(), opinion))
 
-    def wait(self, stop: threading.Event) -> None:
-        while self._thread and self._thread.is_alive():
+    def collect(self, stop: threading.Event | None) -> tuple[list[Reevaluation], dict[str, Any]]:
+        """New opinions, and if their round is over, the fields of the status that say so.
+
+        Given an event that can cut the wait short, it first waits for the round.
+        """
+        while stop and self._thread and self._thread.is_alive():
             if stop.wait(0.05):
                 raise Stopped
-
-    def collect(self) -> tuple[list[Reevaluation], dict[str, Any]]:
-        """New opinions, and if their round is over, the fields of the status that say so."""
         over = self._thread is not None and not self._thread.is_alive()
         results = [self._results.get() for _ in range(self._results.qsize())]
         if over:

@@ -31,7 +31,7 @@ class Outage:
         self._reachable[self._kind] = False
         self.count += self._said is None
         if self._said is None or time.monotonic() - self._said > REMINDER_SECONDS:
-            log.warning("Waiting for %s: %s. Nothing is lost.", self.peer, reason.rstrip("."))
+            log.warning("Waiting for %s: %s", self.peer, reason)
             self._said = time.monotonic()
 
     def end(self) -> None:

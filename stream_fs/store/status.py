@@ -15,6 +15,9 @@ from stream_fs.settings import Column, Reading, Search
 from stream_fs.store.database import damaged, disk_bytes
 from stream_fs.store.store import Store
 
+ANY_PATH = "surrogatepass"
+"""A file's path need not be valid UTF-8."""
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -96,11 +99,13 @@ class Status:
             "totals": asdict(self.totals),
             "opinions": [opinion.to_dict() for opinion in self.opinions],
         }
-        return msgpack.packb(fields)
+        return msgpack.packb(fields, unicode_errors=ANY_PATH)
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        fields = msgpack.unpackb(data, use_list=False, strict_map_key=False)
+        fields = msgpack.unpackb(
+            data, use_list=False, strict_map_key=False, unicode_errors=ANY_PATH
+        )
         reading = fields["reading"]
         if isinstance(reading["window"], float):
             reading["window"] = timedelta(seconds=reading["window"])

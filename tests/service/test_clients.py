@@ -34,7 +34,9 @@ def test_produce_says_what_went_wrong_and_how_far_it_got(ward):
         produce(patients(1), ward.broker.config, ward.topic, key="id")
     with pytest.raises(BrokerError, match=r"too large.*first 3 records arrived"):
         produce([*patients(3), {"note": "x" * 2_000_000}], ward.broker.config, ward.topic)
-    assert len(ward.messages(ward.topic)) == 3
+    with pytest.raises(InputError, match="Record 2 cannot be written"):
+        produce([{"x": 1}, {"x": 10**30}], ward.broker.config, ward.topic)
+    assert len(ward.messages(ward.topic)) == 4
 
 
 def test_subscribe_gives_the_current_event_and_then_each_change(ward, tmp_path):

@@ -98,6 +98,26 @@ def test_a_wrong_target_is_refused_and_nothing_is_kept(config, reading):
     assert run(config).totals.counted == 4_000
 
 
+def test_an_outcome_field_that_stops_coming_is_warned_of(config, tmp_path, caplog):
+    run(config)
+    renamed = [{"readmission": r.pop(OUTCOME), **r} for r in patients(600)]
+    status = run(replace(config, files=(write_lines(tmp_path / "new.jsonl", renamed),)))
+    assert status.totals.unlabelled == 600
+    assert caplog.text.count("The last 500 records lack the outcome field readmitted") == 1
+
+
+def test_an_exclusion_that_matches_nothing_is_warned_of_once(config, caplog):
+    run(replace(config, reading=Reading((OUTCOME,), exclude=("case_reveiw",))))
+    assert caplog.text.count("case_reveiw matches no column. Did you mean case_review?") == 1
+
+
+def test_a_file_name_that_is_not_utf8(config, tmp_path):
+    file = write_csv(tmp_path / "Spit\udce4ler.csv", 100)
+    for _ in range(2):
+        status = run(replace(config, files=(str(file),)))
+    assert (status.name, status.totals.counted) == ("Spit?ler", 100)
+
+
 def test_keyed_records_wait_for_a_file_of_outcomes(config, tmp_path, caplog):
     records = list(patients(1_200))
     outcomes = [{IDENTIFIER: r[IDENTIFIER], OUTCOME: r.pop(OUTCOME)} for r in records]

@@ -160,7 +160,7 @@ def test_a_missing_outcome_field_is_said_loudly_and_binds_no_state(ward, caplog)
 
 def test_a_topic_that_is_absent_is_refused_or_awaited(ward, caplog):
     later = f"{ward.topic}x"
-    with pytest.raises(BrokerError, match=f"no topic {later} .near it: {ward.topic}"):
+    with pytest.raises(BrokerError, match=f"no topic {later}. Did you mean {ward.topic}"):
         ward.run(topics=(later,))
     with ward.running(topics=(later,)):
         until(lambda: f"Waiting for the topic {later}" in caplog.text)
