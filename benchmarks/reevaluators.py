@@ -43,14 +43,14 @@ d <- as.data.frame(lapply(seq_len(file.size(args[1]) / rows), function(column)
     structure(as.integer(readBin(file, "raw", rows)) + 1L, levels = c("0", "1"), class = "factor")),
     col.names = paste0("x", seq_len(file.size(args[1]) / rows)))
 for (outcome in as.integer(args[-(1:2)]) + 1) cat(sapply(c(MRMR, CMIM), function(method)
-    system.time(method(d[-outcome], d[[outcome]], 20, threads = 1))[["elapsed"]]), "\\n")
+    sum(system.time(method(d[-outcome], d[[outcome]], 20, threads = 1))[1:2])), "\\n")
 """
 FRFS = """
 import sys, time, numpy as np
 from frlearn.feature_preprocessors import FRFS
-data, start = np.load(sys.argv[1]), time.perf_counter()
+data, start = np.load(sys.argv[1]), time.process_time()
 FRFS()(data["X"], data["y"])
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 
@@ -153,8 +153,8 @@ def speed(folder):
 
     twenty = "su-msu, 20 of `andes` at 1M rows"
     return (
-        "**Speed** of `fit` on one thread, data in memory. For `andes`, the geometric mean over "
-        "three outcomes.\n\n"
+        "**CPU time** of `fit` on one thread, data in memory. For `andes`, the geometric mean "
+        "over three outcomes.\n\n"
         + table(
             ["Work", "Ours", "Beside", "Ratio", "Target"],
             [
@@ -172,9 +172,9 @@ def speed(folder):
 
 def _seconds(selector, X, y):
     selector.fit(X[:1_000], y[:1_000])
-    start = time.perf_counter()
+    start = time.process_time()
     selector.fit(X, y)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def _frlearn():

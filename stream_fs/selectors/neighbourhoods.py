@@ -57,23 +57,24 @@ def _count(
     found: NDArray[np.int32],
 ) -> None:
     records, width = candidates.shape
-    room, near, one = np.empty(records, np.float32), np.empty(records, np.int64), np.float32(1)
+    room, near, one = np.empty(records, np.float32), np.empty(records, np.uint32), np.float32(1)
     for i in range(records):
-        for j in range(records):
+        for j in range(i):
             room[j] = reach
         for feature in range(len(chosen)):
             here = chosen[feature, i]
-            for j in range(records):
+            for j in range(i):
                 gap = chosen[feature, j] - here
                 room[j] -= min(gap * gap, one)
         # One more feature can only shrink a neighbourhood, so the others need no second look.
-        room[i], size = -one, 0
-        for j in range(records):
+        size = np.uint64(0)
+        for j in range(i):
             near[size] = j
-            size += room[j] >= 0
-        for k in range(size):
-            j = near[k]
-            side, left = np.int64(classes[i] != classes[j]), room[j]
+            size += np.uint64(room[j] >= 0)
+        for other in near[:size]:
+            side, left = np.uint64(classes[i] != classes[other]), room[other]
             for c in range(width):
-                gap = candidates[j, c] - candidates[i, c]
-                found[side, i, c] += min(gap * gap, one) <= left
+                gap = candidates[other, c] - candidates[i, c]
+                within = min(gap * gap, one) <= left
+                found[side, i, c] += within
+                found[side, other, c] += within
