@@ -154,7 +154,8 @@ class Follower:
             self.offsets[partition] = messages[-1].offset + 1
         # Transaction markers and compaction leave offsets that no message has.
         for partition, offset in self.offsets.items():
-            self.offsets[partition] = max(offset, consumer.position(partition, timeout_ms=0) or 0)
+            if offset < (consumer.highwater(partition) or 0):
+                self.offsets[partition] = consumer.position(partition, timeout_ms=0)
         return polled
 
     def next_messages(self) -> list[ConsumerRecord]:

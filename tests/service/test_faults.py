@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from kafka import TopicPartition
+from kafka import KafkaProducer, TopicPartition, errors
 
 from stream_fs.errors import BrokerError, StateError
 from stream_fs.patients import patients
@@ -59,6 +59,53 @@ def test_an_outage_is_waited_out_said_and_survived_in_mid_publish(ward, caplog, 
     assert "Done waiting for Kafka" in caplog.text
     assert status.totals.counted == 4_000
     assert ward.revisions() == list(range(1, status.events[0].revision + 1))
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_commit_whose_answer_is_lost_publishes_once(ward, monkeypatch, committed):
+    commit = KafkaProducer.commit_transaction
+
+    def unanswered(producer):
+        monkeypatch.undo()
+        if committed:
+            commit(producer)
+        raise errors.RequestTimedOutError
+
+    monkeypatch.setattr(KafkaProducer, "commit_transaction", unanswered)
+    ward.send([*patients(5), b"{"])
+    with ward.running():
+        ward.await_read(5)
+        assert ward.metrics()["publish_failures_total",] == 1
+    assert (ward.revisions(), len(ward.values(ward.rejects))) == ([1], 1)
+
+
+def test_a_reconnecting_publisher_yields_to_one_that_took_over_meanwhile(
+    ward, tmp_path, monkeypatch
+):
+    def overtaken(producer):
+        monkeypatch.undo()
+        ward.run(state=tmp_path / "second")
+        raise errors.RequestTimedOutError
+
+    monkeypatch.setattr(KafkaProducer, "commit_transaction", overtaken)
+    ward.send(patients(10))
+    with pytest.raises(BrokerError, match="is fenced"):
+        ward.run(batch_size=5)
+    assert [(e["revision"], e["records"]) for e in ward.values(ward.changes)] == [(1, 10)]
+    ward.send(patients(3_000, seed=1))
+    ward.run()
+    assert ward.revisions() == [1, 2]
+
+
+def test_a_changes_topic_that_was_deleted_gets_the_history_again(ward):
+    ward.send(patients(2_000))
+    ward.run(batch_size=200)
+    events = ward.values(ward.changes)
+    with ward.broker.admin() as admin:
+        admin.delete_topics([ward.changes])
+        until(lambda: ward.changes not in admin.list_topics())
+    ward.run()
+    assert ward.values(ward.changes) == events
 
 
 def test_a_broker_that_was_never_there(ward, caplog):

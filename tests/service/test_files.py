@@ -11,6 +11,7 @@ from stream_fs.errors import InputError, SettingsError
 from stream_fs.patients import IDENTIFIER, OUTCOME, patients, write_csv
 from stream_fs.service.config import KafkaConfig, RunConfig
 from stream_fs.service.loop import run
+from stream_fs.service.metrics import Metrics
 from stream_fs.settings import Reading, Search
 from stream_fs.store.status import read_history, read_status
 from tests.service.ward import COMMAND
@@ -96,6 +97,19 @@ def test_a_wrong_target_is_refused_and_nothing_is_kept(config, reading):
         events_of(config, reading=reading)
     assert read_history(config.state) == []
     assert run(config).totals.counted == 4_000
+
+
+def test_memory_bounds_the_tree_and_changes_no_result(config, tmp_path, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        Metrics, "sizes", property(fset=lambda _, s: sizes.append(s)), raising=False
+    )
+    ample = events_of(config)
+    bound = max(size.get("tree_bytes", 0) for size in sizes) // 4
+    sizes.clear()
+    tight = events_of(config, state=tmp_path / "tight", memory=bound)
+    assert max(size.get("tree_bytes", 0) for size in sizes) <= bound
+    assert [event.names for event in tight] == [event.names for event in ample]
 
 
 def test_an_outcome_field_that_stops_coming_is_warned_of(config, tmp_path, caplog):

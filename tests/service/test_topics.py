@@ -69,21 +69,18 @@ def test_an_empty_topic_ends_at_once(ward):
 
 def test_offsets_with_gaps_and_aborted_records(ward):
     records = [json.dumps(record).encode() for record in patients(4)]
+    ward.send(records[:2])
     with ward.producer(transactional_id=ward.topic) as producer:
         producer.init_transactions()
-        for values, end in [
-            (records[:2], producer.commit_transaction),
-            (records[2:3], producer.abort_transaction),
-            (records[3:], producer.commit_transaction),
-        ]:
+        ends = (producer.abort_transaction, producer.commit_transaction)
+        for value, end in zip(records[2:], ends, strict=True):
             producer.begin_transaction()
-            for value in values:
-                producer.send(ward.topic, value).get()
+            producer.send(ward.topic, value).get()
             end()
-    assert [message.offset for message in ward.messages(ward.topic)] == [0, 1, 5]
+    until(lambda: [message.offset for message in ward.messages(ward.topic)] == [0, 1, 4])
     status = ward.run()
     assert status.totals.counted == 3
-    assert status.positions["topics"][ward.topic]["offsets"] == {0: 7}
+    assert status.positions["topics"][ward.topic]["offsets"] == {0: 6}
 
 
 def test_a_partial_batch_closes_on_its_timer(ward):

@@ -2,19 +2,18 @@
 
 from itertools import islice
 
-from stream_fs.engine import Engine
-from stream_fs.records.messages import Decoder
-
 import stream_fs.cli.app
 import stream_fs.service.loop
 import stream_fs.service.publisher
 import stream_fs.service.topics  # noqa: F401
+from stream_fs.engine import Engine
+from stream_fs.records.messages import Decoder
 from stream_fs.settings import Reading, Search
 from tests.service.recount import feed
 
 _reading = Reading(("y",), message_key=True)
 _engine = Engine(_reading, Search("g2-classic"))
-_feed = feed(0)
+_feed = (message for message in feed(0) if message[0])
 for _ in range(2):
     _keys, _values = zip(*islice(_feed, 500), strict=True)
     _engine.process(Decoder(_reading).decode(_values, _keys, None)[0])
