@@ -161,10 +161,9 @@ class Builder:
         if isinstance(meaning, tuple):
             self._lists.append([self._cell(item) for item in meaning])
             return _boxed(_FIRST_LIST + len(self._lists) - 1)
-        folded = meaning.casefold()
-        cell = self._word_cells.get(folded)
+        cell = self._word_cells.get(meaning)
         if cell is None:
-            cell = self._word_cells[folded] = _boxed(FIRST_WORD + len(self._words))
+            cell = self._word_cells[meaning] = _boxed(FIRST_WORD + len(self._words))
             self._words.append(meaning)
         return cell
 

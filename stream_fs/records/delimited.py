@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
+from stream_fs.records.builder import Builder
+from stream_fs.records.digits import digit_grid
 from stream_fs.records.fields import Row
+from stream_fs.records.frames import read_array
 from stream_fs.records.layout import find_layout
 from stream_fs.records.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
 from stream_fs.records.lines import EVERYTHING, Lines
@@ -63,16 +66,22 @@ class Delimited(LineSource):
         block = self._lines.take(count, self.block_bytes, wait)
         large = self._bytes_seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
         self._bytes_seen += len(block)
-        if large and not self._held:
-            batch = self._blocks.read(self._utf8(block))
-            if batch is not None:
-                return batch
+        if large and not self._held and (batch := self._read_large(block)) is not None:
+            return batch
         rows, rejected = self._rows(block)
         return replace(read_rows(rows, self._layout, self._rules), rejected=rejected)
 
     def records(self) -> Iterator[dict[str, Any]]:
         for block in self._small_blocks():
             yield from (row_record(row, self._layout) for row in self._rows(block)[0])
+
+    def _read_large(self, block: bytes) -> Batch | None:
+        layout = self._layout
+        grid = digit_grid(block, layout.width, self._separator)
+        if grid is None or len(layout.columns) < layout.width:
+            return self._blocks.read(self._utf8(block))
+        builder = Builder(layout.names, self._rules, len(grid))
+        return builder.finish(read_array(builder, grid))
 
     @cached_property
     def _blocks(self) -> "Blocks":

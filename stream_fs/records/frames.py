@@ -44,8 +44,7 @@ def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> B
         if (batch := _as_it_stands(X, reading, outcome)) is not None:
             return batch
         builder = _builder(_names(X.shape[1]), len(X), reading, outcome)
-        builder.read_identity(lambda column: X[:, column].tolist())
-        cells = _read_array(builder, X)
+        cells = read_array(builder, X)
     if outcome is None:
         return builder.finish(_plain(cells))
     name, y = outcome
@@ -155,7 +154,8 @@ def _read_block(builder: Builder, block: NDArray[Any], rule: Rule) -> NDArray[An
     return builder.read(block.ravel().tolist(), rule).reshape(block.shape)
 
 
-def _read_array(builder: Builder, X: NDArray[Any]) -> NDArray[Any]:
+def read_array(builder: Builder, X: NDArray[Any]) -> NDArray[Any]:
+    builder.read_identity(lambda column: X[:, column].tolist())
     kept, groups = builder.kept, builder.groups(lambda column: None)
     if X.dtype.kind in NUMERIC and all(rule.keeps_numbers for rule, _ in groups):
         return X if len(kept) == X.shape[1] else X[:, kept]

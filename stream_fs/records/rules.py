@@ -1,9 +1,8 @@
 """From a column's name and the user's settings to the way that it is read."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +22,7 @@ from stream_fs.records.values import (
     spell,
 )
 from stream_fs.settings import Column, Reading
+from stream_fs.slips import did_you_mean
 
 _UNSET = Column()
 
@@ -86,14 +86,8 @@ def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
         raise InputError(f"Two columns are named {twice!r}. Rename one.")
     for option, name in (("--key", reading.key), ("--time-column", reading.time_column)):
         if name is not None and name not in names:
-            raise InputError(f"{option} {name!r} is not a column.{_near_matches(name, names)}")
+            raise InputError(f"{option} {name!r} is not a column.{did_you_mean(name, names)}")
     return [rule_for(name, reading) for name in names]
-
-
-def _near_matches(name: str, names: Iterable[str]) -> str:
-    spellings = {other.casefold(): other for other in names}
-    near = [repr(spellings[match]) for match in get_close_matches(name.casefold(), spellings)]
-    return f" Did you mean {' or '.join(near)}?" if near else ""
 
 
 def read_key(value: Any) -> str | None:

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from stream_fs.errors import InputError
-from stream_fs.records import blocks, delimited
+from stream_fs.records import delimited
 from stream_fs.records.files import FileReader, raw_records, read_files
 from stream_fs.records.messages import Decoder, from_records
 from stream_fs.settings import Column, Reading
@@ -65,9 +65,9 @@ def by_polars(monkeypatch, short_head):
     """Makes even a small block take the fast route, and counts those that stay on it."""
     monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", 1)
     monkeypatch.setattr(delimited, "_SMALLEST_BLOCK", 1)
-    taken, read = [], blocks.Blocks.read
+    taken, read = [], delimited.Delimited._read_large
     monkeypatch.setattr(
-        blocks.Blocks, "read", lambda *block: taken.append(read(*block)) or taken[-1]
+        delimited.Delimited, "_read_large", lambda *block: taken.append(read(*block)) or taken[-1]
     )
     return lambda: sum(batch is not None for batch in taken)
 
@@ -105,9 +105,10 @@ def test_polars_finds_the_cells_that_the_csv_module_does(tmp_path, by_polars, se
 
 ODD_LINES = ["", " ", ",,", "1,2", "1,2,3,4", "a,b,y", "Total,5,", '5",1,1', '"x,1,1', '"x"y,1,1']
 ODD_LINES += ['1, "p,q",1', '"",,""', "1,2,3,", "1.0,+2,1e2", "-,0x1,1_0", " 1, 2 ,3 ", "\0,1,1"]
+ODD_LINES += ["x,2,3", "/,:,3", "1;2,3", "12,,3"]
 
 
-@pytest.mark.parametrize("first", ["1", "word"])
+@pytest.mark.parametrize("first", ["1", "10", "word"])
 @pytest.mark.parametrize("odd", ODD_LINES)
 def test_an_odd_line_reads_the_same_on_both_routes(tmp_path, request, short_head, first, odd):
     path = saved(tmp_path, "a,b,y\n" + f"{first},2,3\n" * 30 + f"{odd}\n" + f"{first},2,3\n" * 30)
@@ -121,10 +122,14 @@ def test_an_odd_line_reads_the_same_on_both_routes(tmp_path, request, short_head
     assert read() == expected and by_polars()
 
 
-def test_a_large_file_of_small_numbers_stays_narrow(tmp_path):
-    path = saved(tmp_path, "a,b,y\n" + "0,1,2\n" * 200_000)
-    (batch,) = read_files([path], Reading())
-    assert batch.cells.itemsize == 1 and batch.cells.sum(axis=0).tolist() == [0, 200_000, 400_000]
+@pytest.mark.parametrize("key", ["7", "1234"])
+def test_a_large_file_of_digits_stays_narrow(tmp_path, key):
+    path = saved(tmp_path, "k,a,b,y\n" + f"{key},0,1,9\n" * 150_000)
+    (batch,) = read_files([path], Reading(key="k"))
+    assert batch.cells.itemsize == 1 and batch.cells.mean(axis=0).tolist() == [0, 1, 9]
+    assert set(batch.keys) == {key}
+    (batch,) = read_files([path], Reading(targets=("y",), positive=("9",)))
+    assert batch.words == ["yes"]
 
 
 JSON_FORMS = {

@@ -187,7 +187,7 @@ def test_a_wrong_path_or_key_is_refused_before_any_record(tmp_path):
         next(read_files([path, tmp_path / "absent.csv"], Reading()))
     with pytest.raises(InputError, match="directory"):
         file_records(tmp_path)
-    with pytest.raises(InputError, match=r"--key 'Ward' is not a column\. Did you mean 'ward'"):
+    with pytest.raises(InputError, match=r"--key 'Ward' is not a column\. Did you mean .?ward"):
         file_records(path, key="Ward")
 
 

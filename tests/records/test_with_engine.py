@@ -105,6 +105,11 @@ def test_a_change_that_is_delivered_again_counts_once():
     assert after(*[change("c", {"a": 1, "y": 0})] * 2).totals.counted == 1
 
 
+def test_case_and_spaces_make_no_second_value():
+    records = [{"sex": sex, "y": 1} for sex in ("Male", "male ", "Female") * 20]
+    assert set(counted(from_records(records, Y)).columns()[0].levels) == {"Female", "Male"}
+
+
 def test_a_lab_that_is_mostly_zero_is_selected():
     rng = random.Random(1)
     labs = [rng.expovariate(1) if rng.random() < 0.1 else 0 for _ in range(2000)]
