@@ -1,6 +1,7 @@
 """Streams generated patients through the real service, and checks the result against the truth."""
 
 import tempfile
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +53,7 @@ def demo(
                 config,
                 on_event=lambda event: views.change(event, label="  "),
                 on_progress=lambda now: advance(now.records, now.done, now.total),
+                stop=threading.Event(),  # So Ctrl-C ends the demo, and not only its stream.
             )
         _compare(status.events[0], patients.KEY_FEATURES)
         engine = load_engine(config.state)

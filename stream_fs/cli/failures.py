@@ -1,6 +1,7 @@
 """Turns an error into a message that holds no patient's value, and an exit code."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,14 +15,21 @@ EXIT_CODES = {SettingsError: 2, InputError: 3, StateError: 4, BrokerError: 5}
 
 @contextmanager
 def reported(tell: Callable[[str], None]) -> Iterator[None]:
+    def tell_unexpected(error: BaseException) -> None:
+        tell(f"stream-fs failed unexpectedly. Please report this.\n{describe(error)}")
+
+    usual = threading.excepthook
+    threading.excepthook = lambda failure: tell_unexpected(failure.exc_value or failure.exc_type())
     try:
         yield
     except StreamFsError as error:
         tell(printable(str(error)))
         codes = (code for kind, code in EXIT_CODES.items() if isinstance(error, kind))
         sys.exit(next(codes, UNEXPECTED))
-    except BrokenPipeError:
-        raise  # The reader has had enough, as `head` does. Typer ends quietly.
-    except Exception as error:
-        tell(f"stream-fs failed unexpectedly. Please report this.\n{describe(error)}")
+    except (SystemExit, KeyboardInterrupt, BrokenPipeError):
+        raise  # Typer ends quietly on these. A pipe breaks when a reader such as `head` has enough.
+    except BaseException as error:  # A panic inside polars is no Exception.
+        tell_unexpected(error)
         sys.exit(UNEXPECTED)
+    finally:
+        threading.excepthook = usual

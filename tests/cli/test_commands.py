@@ -4,6 +4,7 @@ import pty
 import re
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from importlib.resources import files
 
@@ -14,6 +15,7 @@ import typer.main
 import stream_fs as package
 from stream_fs import patients
 from stream_fs.cli.app import app
+from stream_fs.cli.failures import reported
 from stream_fs.engine import Engine
 from tests.commands import spawned, stream_fs
 
@@ -206,6 +208,15 @@ def test_a_traceback_holds_no_value(command, stays, tmp_path, monkeypatch):
     assert not re.search("E0-|female|north", result.err + result.out)
     if state:
         assert [json.loads(line)["level"] for line in result.err.splitlines()][-1] == "error"
+
+
+def test_a_failure_in_a_thread_holds_no_value_either():
+    told, value = [], "Jane Roe"
+    with reported(told.append):
+        thread = threading.Thread(target=lambda: float(value))
+        thread.start()
+        thread.join()
+    assert "ValueError" in told[0] and value not in told[0]
 
 
 @pytest.mark.parametrize("command", typer.main.get_command(app).commands)
