@@ -40,9 +40,9 @@ def _measure(selector, rows, features):
     y = random.logistic(size=rows) < X[:, :8] @ np.linspace(1.5, 0.5, 8)
     selector.fit(X[:1_000, :20], y[:1_000])
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = _peak(), time.perf_counter()
+    before, start = _peak(), time.process_time()
     selector.fit(X, y)
-    return Cost(time.perf_counter() - start, _peak() - before, _peak())
+    return Cost(time.process_time() - start, _peak() - before, _peak())
 
 
 def _peak():
@@ -75,6 +75,7 @@ def run():
     return (
         "## Ten times the input\n\n"
         "`fit` on normal numbers, eight of which cause the outcome, and how many times as much it "
-        "takes with ten times the rows or ten times the features. Memory is what `fit` adds to the "
-        "process at its peak. The target is about 10 or less.\n\n" + table(header, lines)
+        "takes with ten times the rows or ten times the features. Time is CPU time. Memory is what "
+        "`fit` adds to the process at its peak. The target is about 10 or less.\n\n"
+        + table(header, lines)
     )
