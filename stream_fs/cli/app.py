@@ -1,7 +1,6 @@
 """The table of commands, with an example or two of each."""
 
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,7 +10,7 @@ from stream_fs.cli.groups import flattened
 
 app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["--help", "-h"]})
 
-_COMMANDS: dict[str, dict[Callable[..., None], list[str]]] = {
+_COMMANDS: dict[str, dict[Any, list[str]]] = {
     "Try it": {demo.demo: ["", "--output demo.html"]},
     "Analyse a file or a state directory": {
         analysis.inspect: ["stays.csv", "--brokers localhost:9092 --topic stays"],
