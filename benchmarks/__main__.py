@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "stability", "prediction", "batches", "fitting", "commands", "kafka")
+NAMES = ("accuracy", "stability", "prediction", "batches", "commands", "kafka")
 NAMES += ("restart", "reevaluators", "scaling", "cluster", "soak")
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 

@@ -48,8 +48,8 @@ def run():
     header = ["Rows", "F1", "Precision", "bnlearn F1", "bnlearn precision", "F1 at least", "Goal"]
     return f"""## Accuracy
 
-`CausalSelector(categorical=True).fit` against the true blanket, beside bnlearn's `inter.iamb` (`mi`,
-alpha 0.01) on the same samples. The mean over {", ".join(NETWORKS)}, with
-every node as the outcome, or 40 evenly spaced ones, and {len(SEEDS)} samples of each.
+`CausalSelector(categorical=True).fit` against the true blanket, beside bnlearn's `inter.iamb`
+(`mi`, alpha 0.01) on the same samples. Every node is the outcome in turn, or 40 evenly spaced
+ones. The mean over {len(SEEDS)} samples each of {", ".join(NETWORKS)}.
 
 {table(header, rows)}"""

@@ -33,9 +33,9 @@ TABLES = {
 }
 
 
-def load(files, reading):
+def load(files, reading, header=True):
     engine = Engine(reading)
-    for batch in read_files([DATA / file for file in files], reading):
+    for batch in read_files([DATA / file for file in files], reading, header=header):
         engine.add(batch)
     return engine
 
@@ -77,9 +77,9 @@ def run():
             rows[-1] += [f"{score:.3f} ({size:.1f})", f"{(score - 0.5) / (whole - 0.5):.1%}"]
     return f"""## Real tables
 
-Test AUC of gradient boosting on the chosen columns (their mean number in brackets), over {SPLITS} splits of
-70 to 30. Features are selected on the training part, at most {MOST}. Identifiers and columns that are not known at
-admission are left out. bnlearn runs `inter.iamb` on the same levels. "Kept" is the share of the AUC above 0.5 that all
-columns give: the target is 92%, and the goal 97%.
+Test AUC of gradient boosting on the chosen columns (their mean number in brackets), over {SPLITS}
+splits of 70 to 30. At most {MOST} features are selected, on the training part. Identifiers and
+columns that are not known at admission are left out. bnlearn runs `inter.iamb` on the same levels.
+"Kept" is the share of the AUC above 0.5 that all columns give: the target is 92%, the goal 97%.
 
 {table(["Table", "All columns", "`g2`", "Kept", "bnlearn", "Kept"], rows)}"""

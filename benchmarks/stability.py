@@ -73,11 +73,13 @@ def run():
     windows = WINDOWED_STREAMS * NOISE_BATCHES * BATCH // WINDOW
     return f"""## Stability
 
-Streams of {BATCHES} batches of {BATCH} rows from {", ".join(NETWORKS)}: ten outcomes each, and
-{len(SEEDS)} samples. A wrong move adds a false feature or removes a true one. bnlearn runs `inter.iamb` at alpha 0.01.
+Streams of {BATCHES} batches of {BATCH} rows from {", ".join(NETWORKS)}: ten outcomes each,
+and {len(SEEDS)} samples. A wrong move adds a false feature or removes a true one. bnlearn runs
+`inter.iamb` at alpha 0.01.
 
 {table(["", "Changes a stream", "Wrong moves a stream", "Final F1"], rows)}
 
-Of {NOISE_STREAMS} streams of pure noise ({NOISE_FEATURES} features, {NOISE_BATCHES} batches of {BATCH}), **{noisy / NOISE_STREAMS:.1%}** ever published
-a feature; the target is at most 5%. With a window of {WINDOW:,} records there were **{entries / windows:.3f}** false
-entries a window, over {windows} windows."""
+Of {NOISE_STREAMS} streams of pure noise ({NOISE_FEATURES} features, {NOISE_BATCHES} batches),
+**{noisy / NOISE_STREAMS:.1%}** ever published a feature; the target is at most 5%. With a window of
+{WINDOW:,} records there were **{entries / windows:.3f}** false entries a window, over {windows}.
+"""

@@ -11,18 +11,22 @@ from numba.core import event
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _compiled(function: F, **options: Any) -> F:
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
 def kernel(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, cache=True, nogil=True)
 
 
 def tight(function: F) -> F:
     """For a hot kernel that makes no array. It counts no references, which can halve its time."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _compiled(function, cache=True, nogil=True, _nrt=False)
 
 
 def inlined(function: F) -> F:
     """For a helper in a kernel's inner loop, where a call that passes arrays would cost most."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    return _compiled(function, inline="always")
 
 
 class _Notice(event.Listener):

@@ -62,7 +62,8 @@ class Branch:
         )
         self.cursor = Cursor()
         self.classes, self._table_size = classes, classes * int(offsets[-1])
-        self._lanes_width = LANES * int((self.path.depths - 1).sum()) * (len(columns) > 4)
+        steps = int((self.path.depths - 1).sum())
+        self._lanes_width = LANES * steps if 3 * steps < len(columns) else 0
         self._fixed_bytes = 4096 + 8 * int(self.path.at[-1])
         self._most_strata = math.prod(radixes.tolist())
         self._ordered = shape.ordered[columns], int(shape.ordered[target])

@@ -51,10 +51,10 @@ def moments(n: int, a: int, b: int, logs: Floats, known: Floats) -> tuple[float,
 
 @inlined
 def _by_series(n: int, a: int, b: int) -> tuple[float, float, float]:
-    p, q, inverse = a / n, b / n, n / (a * b)
-    spread = (1 - p) * (1 - q) * n / (n - 1)
+    p, q, inverse = a * (1 / n), b * (1 / n), n / (a * b)
+    spread = (1 - p) * (1 - q) * (n / (n - 1))
     skew = (1 - 2 * p) * (1 - 2 * q)
-    excess = 1 + inverse * (spread / 2 - skew / 3 + inverse * spread / 6)
+    excess = 1 + inverse * (3 * spread - 2 * skew + inverse * spread) * (1 / 6)
     return spread * excess, (skew - spread) * inverse, 2 * spread * excess * excess
 
 

@@ -186,7 +186,7 @@ def conclude(
                     log_p, looks = min(log_p, log_chi2_tail(damping * statistic, rank)), looks + 1
                     excess = max(excess, damping * statistic - rank)
         out[0, feature], out[1, feature] = max(mine[G2], 0.0), mine[MEAN]
-        out[2, feature] = min(max(log_p + math.log(looks), mine[CHANCE]), 0.0)
+        out[2, feature] = min(max(log_p + math.log(looks), mine[CHANCE] - math.log(2)), 0.0)
         out[3, feature] = excess
     return out
 

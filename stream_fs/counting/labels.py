@@ -1,6 +1,7 @@
 """How each column is read, in words. A value that fewer than 11 records share is not named."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -74,7 +75,7 @@ def _name(tally: Tally, column: int, value: int, common: bool) -> str:
     if number != number:
         return (common and tally.intake.words.text(column, value)) or UNNAMED
     if cuts:
-        return _ranges(cuts)[sum(np.float32(cut) <= np.float32(number) for cut in cuts)]
+        return _ranges(cuts)[bisect(cuts, np.float32(number), key=np.float32)]
     return _exact(number) if common else UNNAMED
 
 

@@ -9,8 +9,7 @@ from numba.extending import intrinsic
 LANES = 64
 
 
-@intrinsic
-def add_equal(_: Any, counts: Any, at: Any, cells: Any, first: Any, level: Any) -> Any:
+def _add_equal(_: Any, counts: Any, at: Any, cells: Any, first: Any, level: Any) -> Any:
     """`counts[at : at + LANES] += cells[first : first + LANES] == level`, on bytes, as if flat."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -30,3 +29,6 @@ def add_equal(_: Any, counts: Any, at: Any, cells: Any, first: Any, level: Any) 
         builder.store(total, address(0), align=1)
 
     return types.void(counts, types.uint64, cells, types.uint64, types.int64), generate
+
+
+add_equal: Any = intrinsic(_add_equal)

@@ -204,7 +204,7 @@ class Saver:
         low, self._chunk_count = chunk["low"], self._chunk_count + 1
         rows = slice(ledger.rows, ledger.rows + len(low))
         ledger.symbols[rows, : low.shape[1]] = low
-        ledger.symbols[rows, chunk["wide"]] |= chunk["high"].astype(np.uint16) << 8
+        ledger.symbols.view(np.uint8)[rows, 2 * chunk["wide"] + np.little_endian] = chunk["high"]
         for name, part in chunk["rows"].items():
             array = ledger.array(name, part.dtype, *part.shape[1:])
             array[(rows, *map(slice, part.shape[1:]))] = part

@@ -55,20 +55,25 @@ class Climber:
         return self.test(feature, core(members, feature) if given is None else given)
 
     def climb(self, start: Members) -> Members:
-        """Shrink and grow, one feature at a time, until nothing changes."""
+        """Grow and shrink, one feature at a time, until nothing changes.
+
+        The published method shrinks after every step. `g2` waits until it can grow no more, which
+        finds the same sets with a fraction of the tests.
+        """
         members, visited = dict(start), set[object]()
         most = self.search.max_features or len(self.candidates)
         while True:
-            tests = self.tests(core(members))
-            if (weakest := self._weakest(members, most)) is not None:
-                del members[weakest]
-                continue
-            if len(members) == most or frozenset(members.items()) in visited:
+            inside, seen = core(members), frozenset(members.items())
+            best = self.strongest(self.tests(inside), self.enter, inside, 1)
+            can_grow = best and len(members) < most and seen not in visited
+            if not can_grow or self.search.selector == "g2-classic":
+                weakest = self._weakest(members, most)
+                if weakest is not None:
+                    del members[weakest]
+                    continue
+            if not can_grow:
                 return members
-            visited.add(frozenset(members.items()))
-            best = self.strongest(tests, self.enter, core(members), 1)
-            if not best:
-                return members
+            visited.add(seen)
             members[best[0]] = None
 
     def strongest(
@@ -82,8 +87,12 @@ class Climber:
         while left and len(found) < most:
             log_p = tests.log_p[left]
             tied = np.flatnonzero(log_p <= log_p.min() * (1 - _TIE))
-            found.append(left.pop(min(tied, key=lambda i: self.counts.names[left[i]])))
+            found.append(left.pop(min(tied, key=lambda i: self._precedence(left[i]))))
         return found
+
+    def _precedence(self, feature: int) -> tuple[bool, str]:
+        """From a feature's side, the outcome goes before a copy of it."""
+        return feature != self.counts.outcome, self.counts.names[feature]
 
     def _weakest(self, members: Members, most: int) -> int | None:
         """The member to drop, if any. Of two that tie, the later one goes."""

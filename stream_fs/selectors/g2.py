@@ -16,7 +16,7 @@ import numpy as np
 
 from stream_fs.counting.counts import Counts, Tests
 from stream_fs.results import Status
-from stream_fs.selectors.climber import Climber, Members, core
+from stream_fs.selectors.climber import LOOKS, Climber, Members, core
 from stream_fs.settings import Search
 
 FEWEST_RECORDS = 20
@@ -24,11 +24,13 @@ _FEWEST_IN_MINORITY = 5
 
 WORK = 1e9
 """What one search may spend on other sides, in units of `_cost`: about a nanosecond each."""
+_STREAM_WORK = WORK / 8
 _FEWEST_TESTS = 256
 """Other sides are not tried unless the work would pay for so many tests."""
 _SHARE_FOR_ONE = 1 / 16
-_SECOND_CHANCE = math.log(1 / 4)
-"""A feature that failed from the outcome's side gets this share of alpha from its own."""
+_MOST = 256
+_FIRST_OF_ALL = math.log(1 / 4)
+"""Where the outcome's side found nothing, other sides get only this share of alpha."""
 
 
 def select_once(counts: Counts, search: Search) -> list[int]:
@@ -44,15 +46,32 @@ def from_nothing(climber: Climber, work: float = WORK) -> Members:
     return members
 
 
-def recheck(climber: Climber, members: Members) -> Members:
-    """Search again from the side of each member that was admitted that way."""
-    checked = dict(members)
-    for feature, own in members.items():
-        if own is not None:
-            start = dict.fromkeys([*own, climber.target])
-            theirs = _OtherSide.of_feature(climber, feature, math.inf).climb(start)
-            checked[feature] = tuple(core(theirs, climber.target))
-    return checked
+def follow(climber: Climber, before: Members, *, afresh: bool) -> Members:
+    """One of many looks, which starts from the published set.
+
+    With `afresh`, members that were admitted from their own side are searched from there again,
+    and what a search from nothing finds may join.
+    """
+    if climber.search.selector != "g2":
+        return climber.climb({})
+    members = dict(before)
+    if afresh:
+        members |= {f: _own_side(climber, f, own) for f, own in before.items() if own is not None}
+        members = climber.climb(members)
+        fresh = from_nothing(climber, _STREAM_WORK)
+        members |= {feature: own for feature, own in fresh.items() if feature not in members}
+    members = climber.climb(members)
+    # A member may have failed only because newcomers made the strata thin.
+    lost = {f: _own_side(climber, f, ()) for f in core(before) if f not in members}
+    sure = climber.enter + math.log(LOOKS)
+    kept = {f: own for f, own in lost.items() if climber.test(f, own).log_p[0] < sure}
+    return climber.climb(members | kept) if kept else members
+
+
+def _own_side(climber: Climber, feature: int, start: Sequence[int]) -> tuple[int, ...]:
+    """A feature's own blanket, apart from the outcome."""
+    other = _OtherSide.of_feature(climber, feature, math.inf)
+    return tuple(core(other.climb(dict.fromkeys([*start, climber.target])), climber.target))
 
 
 def status(counts: Counts | None, found: Sized) -> Status:
@@ -74,21 +93,17 @@ def _from_other_sides(climber: Climber, members: Members, work: float) -> Member
     none. The nearest misses go first, until the work is spent.
     """
     found: Members = {}
-    tests, most = climber.tests(core(members)), work * _SHARE_FOR_ONE
-    if not work or not members or not tests.df[climber.candidates].any():
-        return found  # Nothing is linked to the outcome, or the members determine it.
-    alone = climber.tests(())
-    if _cost(alone) * _FEWEST_TESTS > WORK:
+    if not work or _cost(alone := climber.tests(())) * _FEWEST_TESTS > WORK:
         return found
+    limit, most = climber.enter + (0 if members else _FIRST_OF_ALL), work * _SHARE_FOR_ONE
+    tests = climber.tests(core(members))
     nearest = tests._replace(log_p=tests.log_p + np.maximum(alone.log_p, climber.enter))
-    for feature in replace(climber, search=Search()).strongest(nearest, math.inf, members, 256):
+    for feature in replace(climber, search=Search()).strongest(nearest, math.inf, members, _MOST):
         other = _OtherSide.of_feature(climber, feature, most)
         with suppress(_OutOfWork):
             theirs = other.climb({})
-            if climber.target in theirs:
-                log_p = other.evidence(climber.target, theirs).log_p[0]
-                if log_p < climber.enter + _SECOND_CHANCE:
-                    found[feature] = tuple(core(theirs, climber.target))
+            if climber.target in theirs and other.evidence(climber.target, theirs).log_p[0] < limit:
+                found[feature] = tuple(core(theirs, climber.target))
         if (work := work - sum(other.spent)) < 0:
             break
     return found
@@ -115,7 +130,7 @@ class _OtherSide(Climber):
         if sum(self.spent) > self.allowed:
             raise _OutOfWork
         tests = super().tests(given)
-        self.spent.append(_cost(tests) + _OVERHEAD * len(given))
+        self.spent.append(_cost(tests) + _OVERHEAD)
         return tests
 
 

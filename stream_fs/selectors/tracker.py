@@ -9,11 +9,10 @@ from stream_fs.counting.counts import Counts, Tests
 from stream_fs.results import Event, Feature, Status
 from stream_fs.selectors import g2, leaks
 from stream_fs.selectors.climber import Climber, Members, information
-from stream_fs.selectors.g2 import FEWEST_RECORDS, WORK, from_nothing, recheck
+from stream_fs.selectors.g2 import FEWEST_RECORDS, WORK, from_nothing
 from stream_fs.settings import Search
 
 _LEAK_CHECKS_PER_DOUBLING = 8
-_STREAM_WORK = WORK / 8
 _RARELY = 20_000
 """However small a window, so many records pass between searches from nothing."""
 
@@ -58,13 +57,10 @@ class Tracker:
         if counts is not None and counts.records >= FEWEST_RECORDS and len(counts.candidates):
             climber = Climber.of(counts, search, stream=True)
             before = self.held(counts)
-            members = climber.climb(before if search.selector == "g2" else {})
             since = arrived - self.searched_at
-            due = since >= min(self.searched_at, max(counts.records, _RARELY))
-            if search.selector == "g2" and due:
+            if afresh := since >= min(self.searched_at, max(counts.records, _RARELY)):
                 self.searched_at = arrived
-                members, fresh = recheck(climber, members), from_nothing(climber, _STREAM_WORK)
-                members = climber.climb(members | {f: fresh[f] for f in fresh if f not in members})
+            members = g2.follow(climber, before, afresh=afresh)
             stale = (arrived - self.screened_at) * _LEAK_CHECKS_PER_DOUBLING >= counts.records
             if members != before or len(members) != len(self.members):
                 self._hold(counts, members)

@@ -1,0 +1,56 @@
+import doctest
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stream_fs import CausalSelector, InputError
+from stream_fs.estimators import causal
+from tests.engines import chance
+
+
+@pytest.fixture
+def ward():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(2, size=(6000, 4)), columns=["a", "b", "late", "noise"])
+    return X, chance(random, (2 * X.a + X.b + X.late - 2).to_numpy())
+
+
+def test_the_docstring_s_example():
+    assert doctest.testmod(causal) == (0, 3)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, np.int16, np.int64, np.float32])
+@pytest.mark.parametrize("order", "CF")
+def test_partial_fit_ends_where_fit_does_in_any_type_and_order(ward, dtype, order):
+    X, y = np.array(ward[0], dtype, order=order), ward[1]
+    selector = CausalSelector()
+    for first in range(0, 6000, 1000):
+        selector.partial_fit(X[first : first + 1000], y[first : first + 1000])
+    assert selector.get_support().tolist() == [True, True, True, False]
+    assert selector.features_ == CausalSelector().fit(ward[0].to_numpy(), y).features_
+
+
+def test_frames_may_gain_and_lose_columns_across_a_pickle(ward):
+    X, y = ward
+    selector = CausalSelector().fit(X[["noise", "b", "a"]][:3000], y[:3000])
+    selector = pickle.loads(pickle.dumps(selector))
+    selector.partial_fit(X[["a", "b", "late"]][3000:], y[3000:])
+    assert selector.get_feature_names_out().tolist() == ["b", "a", "late"]
+    with pytest.raises(InputError, match="column names"):
+        selector.partial_fit(X.to_numpy(), y)
+
+
+def test_categorical_sees_what_bins_hide():
+    random = np.random.default_rng(0)
+    X = random.integers(24, size=(3000, 2))
+    y = chance(random, 2 * (X[:, 0] % 2) - 1)
+    assert CausalSelector().fit(X, y).status_ == "nothing_found"
+    assert CausalSelector(categorical=True).fit(X, y).selected_ == ("x0",)
+
+
+def test_classic_and_explain(ward):
+    selector = CausalSelector(classic=True, alpha=0.001).fit(*ward)
+    assert [feature.df for feature in selector.features_] == [4, 4, 4]
+    assert [reason.verdict for reason in selector.explain()] == ["selected"] * 3 + ["independent"]
