@@ -12,8 +12,8 @@ from stream_fs.estimators.parameters import check_count
 from stream_fs.records.batch import LISTED, payloads
 from stream_fs.records.values import USUAL, folded, read_value
 from stream_fs.selectors.bn_rough import MOST_RECORDS, reduct
+from stream_fs.selectors.g2 import status
 from stream_fs.selectors.neighbourhoods import approximations
-from stream_fs.selectors.opinions import status
 from stream_fs.selectors.sampling import shuffled
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)

@@ -54,18 +54,19 @@ def reduct(
     rows = stratified(classes, max_records)
     sample, classes = sample.take(rows), classes[rows]
     points = to_points(sample)
-    chosen = _search(sample, points, classes, max_features or len(sample.names))
+    chosen, mismatches = _search(sample, points, classes, max_features or len(sample.names))
     picks = tuple(Pick(sample.names[feature], gain) for feature, gain in chosen.items())
-    features = list(chosen)
-    return Reduct(
-        picks, confidence, rows, classes, points.values[features], radius(points, features)
-    )
+    values, delta = points.values[list(chosen)], radius(points, list(chosen), mismatches)
+    return Reduct(picks, confidence, rows, classes, values, delta)
 
 
-def radius(points: Points, chosen: list[int]) -> float:
-    """δ. It widens with the spread of the chosen numbers, or neighbourhoods would soon be empty."""
+def radius(points: Points, chosen: list[int], mismatches: int = 0) -> float:
+    """δ. It widens with the spread of the chosen numbers, or neighbourhoods would soon be empty.
+
+    Neighbours may differ in `mismatches` categories.
+    """
     spread = points.values[chosen][points.quantities[chosen]].var(axis=1, dtype=np.float64)
-    return float(np.sqrt(0.1 + 0.7 * spread.sum()))
+    return float(np.sqrt(0.1 + 0.7 * spread.sum() + mismatches))
 
 
 def redundancy(levels: NDArray[np.uint8], kept: NDArray[np.uint8]) -> float:
@@ -90,11 +91,12 @@ def graded(
 
 def _search(
     sample: Sample, points: Points, classes: NDArray[np.int64], most: int
-) -> dict[int, float]:
+) -> tuple[dict[int, float], int]:
+    """Each chosen feature's significance, and the mismatches allowed when the last was chosen."""
     chosen: dict[int, float] = {}
     settled = replace(sample, labels=classes[:, None] == np.arange(len(sample.classes)))
     if not any_signal(settled.counts()):
-        return chosen
+        return chosen, 0
     # A feature that sets only a handful of records apart can gain by nothing but their luck.
     unusual = (points.values != np.median(points.values, axis=1, keepdims=True)).sum(axis=1)
     by_name = np.argsort(sample.names)
@@ -104,18 +106,25 @@ def _search(
         shares = (redundancy(sample.levels[:, feature], sample.levels[:, kept]) for kept in chosen)
         return all(share <= MOST_REDUNDANCY for share in shares)
 
+    mismatches = used = 0
     while len(left) and len(chosen) < most:
         # Every feature left is tried again at each step: one that gains nothing now may later.
-        step = _Step(points.values[list(chosen)], classes, radius(points, list(chosen)))
+        held = list(chosen)
+        step = _Step(points.values[held], classes, radius(points, held, mismatches))
         blocks = (left[start : start + _BLOCK] for start in range(0, len(left), _BLOCK))
         merit = np.hstack([step.add(points.values[block])[0].mean(axis=1) for block in blocks])
         for feature in islice(filter(is_new, left[np.argsort(-merit, kind="stable")]), _TRIES):
             if gain := step.significance(points.values[feature], among=len(left)):
-                chosen[int(feature)], left = gain, left[left != feature]
+                chosen[int(feature)], left, used = gain, left[left != feature], mismatches
                 break
         else:
-            break
-    return chosen
+            # A few categories part the records so finely that no other can gain. So where they
+            # far outnumber the chosen numbers, let one in three differ and go on.
+            numbers = points.quantities[held].sum()
+            if len(held) - numbers < 2 + 3 * (mismatches + numbers):
+                break
+            mismatches += 1
+    return chosen, used
 
 
 class _Step(NamedTuple):

@@ -9,7 +9,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from stream_fs import BnRoughSelector, SettingsError, SuMsuSelector
 
@@ -71,12 +71,15 @@ def test_bad_parameters_are_named(selector, wine):
 
 
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
-def test_bn_rough_keeps_few_features_and_the_accuracy(load):
+@pytest.mark.parametrize("categorical", [False, True])
+def test_bn_rough_keeps_few_features_and_the_accuracy(load, categorical):
     X, y = load(return_X_y=True)
-    model = [StandardScaler(), LogisticRegression()]
+    if categorical:
+        X = np.column_stack([pd.qcut(column, 4, labels=False) for column in X.T])
+    model = [OneHotEncoder() if categorical else StandardScaler(), LogisticRegression()]
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     everything = cross_validate(make_pipeline(*model), X, y, cv=folds)
-    pipeline = make_pipeline(BnRoughSelector(), *model)
+    pipeline = make_pipeline(BnRoughSelector(categorical=categorical), *model)
     chosen = cross_validate(pipeline, X, y, cv=folds, return_estimator=True)
     assert max(fitted[0].get_support().mean() for fitted in chosen["estimator"]) <= 0.6
     assert chosen["test_score"].mean() >= everything["test_score"].mean() - 0.03
