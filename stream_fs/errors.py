@@ -19,3 +19,7 @@ class StateError(StreamFsError):
 
 class BrokerError(StreamFsError):
     """Kafka refused us, or no longer holds what the stored state needs."""
+
+
+class ClusterError(StreamFsError):
+    """Ray cannot be reached, or cannot run the workers."""

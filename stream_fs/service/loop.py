@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from stream_fs.engine import Engine
 from stream_fs.phrases import plural
 from stream_fs.results import Event
 from stream_fs.service.commit import Committer
@@ -25,6 +26,7 @@ from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store
 
 if TYPE_CHECKING:
+    from stream_fs.service.cluster import Cluster
     from stream_fs.service.publisher import Publisher
 
 log = logging.getLogger(__name__)
@@ -38,12 +40,20 @@ class Progress(NamedTuple):
     """In the input's own unit, like `done`. None if the input has no end."""
 
 
+class Sharding(NamedTuple):
+    """What stands for the engine and the topics' reader when workers hold the records."""
+
+    engine: type[Engine]
+    source: Callable[[State, "Cluster", Metrics], Source]
+
+
 def run(
     config: RunConfig,
     *,
     on_event: Callable[[Event], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     stop: threading.Event | None = None,
+    sharding: Sharding | None = None,
 ) -> Status:
     """Read until the input ends or `stop` is set: by default, until SIGTERM or Ctrl-C.
 
@@ -58,12 +68,15 @@ def run(
         metrics = Metrics(config.reevaluators if config.reevaluate_every else ())
         address = stack.enter_context(serving(metrics, config))
         default = config.topics[0] if config.topics else name_of(config.files[0])
-        state = State(store, config.reading, config.search, name=config.name, default_name=default)
+        kind = sharding.engine if sharding else Engine
+        state = State(
+            store, config.reading, config.search, name=config.name, default_name=default, kind=kind
+        )
         if config.memory is not None:
             state.engine.tree.budget = config.memory
         metrics.status = state.status
         with suppress(Stopped):
-            source, publishers = _connect(config, state, metrics, stop, stack)
+            source, publishers = _connect(config, state, metrics, stop, stack, sharding)
             if address:
                 log.info("Metrics are at http://%s/metrics.", address)
             schedule = stack.enter_context(closing(Schedule(config, metrics)))
@@ -74,7 +87,12 @@ def run(
 
 
 def _connect(
-    config: RunConfig, state: State, metrics: Metrics, stop: threading.Event, stack: ExitStack
+    config: RunConfig,
+    state: State,
+    metrics: Metrics,
+    stop: threading.Event,
+    stack: ExitStack,
+    sharding: Sharding | None,
 ) -> tuple[Source, dict[str, "Publisher"]]:
     """The input is checked first, so that a start which must fail fences nobody."""
     status = state.status
@@ -90,7 +108,8 @@ def _connect(
     patient = bool(config.topics) and not config.until_end
     cluster = Cluster(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
     stack.enter_context(cluster)
-    source = files or stack.enter_context(
+    source = sharding.source(state, cluster, metrics) if sharding else files
+    source = source or stack.enter_context(
         closing(TopicSource(config, status, cluster, metrics, state.engine.fields))
     )
     create_topics(config, cluster)

@@ -90,6 +90,11 @@ class Metrics(Collector):
         assert self.status is not None
         return self._stages.labels(self.status.name, stage).time()
 
+    def observe(self, stage: str, seconds: float) -> None:
+        """For a stage that took place in another process."""
+        assert self.status is not None
+        self._stages.labels(self.status.name, stage).observe(seconds)
+
     def collect(self) -> Iterator[Metric]:
         status = self.status
         if status is None:

@@ -65,6 +65,18 @@ def _way_past_gaps() -> Iterator[None]:
         ) from None
 
 
+def stored_positions(config: RunConfig, status: Status) -> dict[str, Any]:
+    """By topic. No topic whose records are held may be left out."""
+    stored = status.positions.get("topics", {})
+    dropped = [name for name in stored if name not in config.topics]
+    if dropped and status.has_held_records:
+        raise StateError(
+            f"The state in {config.state} holds records of the topic {', '.join(dropped)}. "
+            "Name it with --topic too, or give a new --state directory."
+        )
+    return {name: stored[name] for name in stored if name not in dropped}
+
+
 class TopicSource:
     def __init__(
         self,
@@ -83,14 +95,7 @@ class TopicSource:
         self._registry = Outage("registry", "the schema registry", metrics.reachable)
         self._registry.end()
 
-        stored = status.positions.get("topics", {})
-        dropped = [name for name in stored if name not in config.topics]
-        if dropped and status.has_held_records:
-            raise StateError(
-                f"The state in {config.state} holds records of the topic {', '.join(dropped)}. "
-                "Name it with --topic too, or give a new --state directory."
-            )
-        stored = {name: stored[name] for name in stored if name not in dropped}
+        stored = stored_positions(config, status)
         # A topic's place in this list says which fields it owns, so the stored order stands.
         self._topics = [*stored, *(name for name in config.topics if name not in stored)]
         with _way_past_gaps():

@@ -19,3 +19,6 @@ def backup(directory: str | Path, to: str | Path) -> None:
         database.make_private(to)
         with database.new_file(to) as draft:
             store.copy_to(draft)
+    # Copied later, partitions may be ahead of the sets, as they are after any crash.
+    for partition in database.partitions(store.directory):
+        backup(partition, to / database.PARTITIONS / partition.name)

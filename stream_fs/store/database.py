@@ -15,6 +15,8 @@ FORMAT = 1
 
 FILE = "state.db"
 LOCK = "lock"
+PARTITIONS = "partitions"
+"""Of a sharded state: the directory of each partition's own state directory."""
 APPLICATION = int.from_bytes(b"stfs")
 
 SCHEMA = f"""
@@ -108,12 +110,12 @@ def make_private(directory: Path) -> None:
             directory.chmod(0o700)
 
 
-def lock(directory: Path) -> sqlite3.Connection:
+def lock(directory: Path, seconds: float = 0) -> sqlite3.Connection:
     """Become the only writer, until the result is closed or the process dies."""
     path = directory / LOCK
     if not path.exists():
         path.touch(0o600)
-    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, seconds, isolation_level=None, check_same_thread=False)
     try:
         connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     except sqlite3.Error:
@@ -142,8 +144,12 @@ def create(directory: Path) -> None:
         connection.executescript(SCHEMA)
 
 
+def partitions(directory: Path) -> list[Path]:
+    return sorted(path.parent for path in directory.glob(f"{PARTITIONS}/*/{FILE}"))
+
+
 def disk_bytes(directory: Path) -> int:
-    total = 0
+    total = sum(map(disk_bytes, partitions(directory)))
     for name in (FILE, f"{FILE}-wal"):
         with contextlib.suppress(FileNotFoundError):
             total += (directory / name).stat().st_size

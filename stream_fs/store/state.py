@@ -19,18 +19,24 @@ ERASE_SECONDS = 24 * 3600
 """How long a deleted record may stay on disk when too few are dead for compaction to pay."""
 
 
-def load_engine(directory: str | Path) -> Engine:
+def load_engine(directory: str | Path, kind: type[Engine] = Engine) -> Engine:
     """The engine as of the last stored batch. This writes nothing, and a service may be running."""
     with Store(directory) as store:
-        return _restore(store, stored_status(store))
+        return _restore(store, stored_status(store), kind)
 
 
-def _restore(store: Store, status: Status) -> Engine:
+def _restore(store: Store, status: Status, kind: type[Engine]) -> Engine:
+    if status.sharded != (kind is not Engine):
+        made = "with" if status.sharded else "without"
+        raise StateError(
+            f"The state in {store.directory} was made {made} --workers, and goes on only {made} "
+            "it. To change that, give a new --state directory."
+        )
     head = store.part("head")
     if head is None:
         raise damaged(store.directory)
     settings = (status.reading, status.search, status.name)
-    return Engine.restore(*settings, head, store.chunks(), store.part("branches") or None)
+    return kind.restore(*settings, head, store.chunks(), store.part("branches") or None)
 
 
 def contradictions(stored: Status, reading: Reading, name: str) -> list[str]:
@@ -65,17 +71,19 @@ class State:
         *,
         name: str | None,
         default_name: str,
+        kind: type[Engine] = Engine,
     ) -> None:
+        """Any other `kind` of engine has its records in shards."""
         self.store = store
         stored = self._stored(reading, name)
         self._afresh = stored is None
         if stored is None:
-            self.status = Status(name or default_name, reading, search)
-            self.engine = Engine(reading, search, self.status.name)
+            self.status = Status(name or default_name, reading, search, sharded=kind is not Engine)
+            self.engine = kind(reading, search, self.status.name)
         else:
             reading = replace(stored.reading, exclude=reading.exclude)
             self.status = replace(stored, reading=reading, search=search)
-            self.engine = _restore(store, self.status)
+            self.engine = _restore(store, self.status, kind)
         self.settings_changed = stored is not None and stored != self.status
         self._checkpointed = time.monotonic()
 

@@ -65,6 +65,8 @@ class Status:
     """Outcomes whose field no record has had, although records came in."""
     positions: Mapping[str, Any] = field(default_factory=dict)
     """How far each of the `files` and `topics` has been read."""
+    sharded: bool = False
+    """Whether the records are in a store for each partition, and this one has only the sets."""
     catching_up: bool = False
     """Whether selection waits for the backlog, because the topic's set rests on more records."""
     created: str = field(default_factory=now)

@@ -44,12 +44,13 @@ def parse_event(data: bytes) -> Event:
 class Store:
     """A state directory. A reader sees it as it was when opened, whatever the writer does next."""
 
-    def __init__(self, directory: str | Path, *, write: bool = False) -> None:
+    def __init__(self, directory: str | Path, *, write: bool = False, wait: float = 0) -> None:
+        """A writer waits so many seconds for another to end."""
         self.directory = directory = Path(directory)
         with explained(directory), contextlib.ExitStack() as opened:
             if write:
                 database.make_private(directory)
-                opened.callback(database.lock(directory).close)
+                opened.callback(database.lock(directory, wait).close)
                 if not (directory / database.FILE).exists():
                     database.create(directory)
             self._db = database.connect(directory)
