@@ -22,6 +22,7 @@ for (job in strsplit(readLines(args[3]), " ")) {
   part <- part[sapply(part, nlevels) > 1]
   node <- paste0("v", job[1])
   found <- character(0)
+  if (rows > 100000) invisible(gc())
   began <- Sys.time()
   if (node %in% names(part))
     found <- learn.mb(part, node, method = "inter.iamb", test = "mi", alpha = as.numeric(args[4]))

@@ -6,7 +6,7 @@ from pathlib import Path
 import stream_fs
 
 PACKAGE = Path(stream_fs.__file__).parent
-LAYERS = "errors settings results opinion jit patients records counting selectors engine store"
+LAYERS = "errors settings results opinion phrases slips jit patients records counting selectors engine store"
 LAYERS += " service cluster stream estimators report cli __main__ __init__"
 
 

@@ -9,7 +9,7 @@ from stream_fs.counting import evidence, strata
 from stream_fs.counting.arrays import Floats, Int32s, Ints, Levels, grown, slots_for, starts
 from stream_fs.counting.chance import KNOWN, LOGS
 from stream_fs.counting.counts import Shape, Tests
-from stream_fs.counting.lanes import LANES
+from stream_fs.counting.lanes import LANES, zeroed
 from stream_fs.counting.ledger import Cursor
 from stream_fs.counting.strata import LINKS, RECORDS, STRATA, TABLES, Nodes, Path
 
@@ -91,7 +91,7 @@ class Branch:
             self._reserve(tables, links)
         cells = (self.nodes.used[TABLES] + tables + 1) * self.classes
         if self._lanes_width and len(rows) > _ROWS_FOR_LANES * cells:
-            lanes = np.zeros((cells, self._lanes_width), np.uint8), np.zeros(cells, np.uint8)
+            lanes = zeroed(cells, self._lanes_width), np.zeros(cells, np.uint8)
         if 2 * touches > count:
             self._sums = None
         self._add_terms(levels, touched, -1.0)

@@ -53,7 +53,7 @@ class Intake:
         cells = self._cut(batch)
         self.ledger.reserve(len(batch))
         for first in range(0, len(batch), _BLOCK):
-            if self.dictionary.size.max(initial=0) >= _BLOCK and self._running_out():
+            if self.dictionary.size.max(initial=0) >= _BLOCK and self.running_out():
                 self.tidy()
                 columns = self.columns.of(batch)
             self._add_rows(batch, cells, slice(first, first + _BLOCK), columns, words)
@@ -69,9 +69,12 @@ class Intake:
         self._counted = self.ledger.cursor
 
     def add_codes(self) -> None:
-        """Give each code that has become common a presence column."""
-        dictionary, lists, first = self.dictionary, self.lists, len(self.columns.names)
-        least = max(COMMON, _CODE_SHARE * self.ledger.held)
+        self.add_presence(self.common_codes(self.ledger.held))
+
+    def common_codes(self, held: int) -> list[tuple[int, int, str]]:
+        """The column, value and text of each code that now deserves a presence column."""
+        dictionary, lists, codes = self.dictionary, self.lists, list[tuple[int, int, str]]()
+        least = max(COMMON, _CODE_SHARE * held)
         for column in lists.columns:
             if self.columns.flags[column] & (rules.IS_OUTCOME | rules.IS_OUT):
                 continue
@@ -81,9 +84,14 @@ class Intake:
             common = zip(*(a[counts >= least].tolist() for a in (counts, values)), strict=True)
             texts = self.words.texts
             new = sorted((-n, texts[v], v) for n, v in common if v in texts and v not in had)
-            for _, text, value in new[: _MOST_CODES - len(had)]:
-                lists.presence[self.columns.add_code(column, text)] = (column, value)
-        if len(self.columns.names) > first:
+            codes += [(column, v, text) for _, text, v in new[: max(0, _MOST_CODES - len(had))]]
+        return codes
+
+    def add_presence(self, codes: list[tuple[int, int, str]]) -> None:
+        dictionary, lists, first = self.dictionary, self.lists, len(self.columns.names)
+        for column, value, text in codes:
+            lists.presence[self.columns.add_code(column, text)] = (column, value)
+        if codes:
             self.columns.make_room()
             lists.mark(np.arange(self.ledger.rows), first)
             dictionary.counts[dictionary.start[first:-1] + LEADING] = 0
@@ -228,7 +236,7 @@ class Intake:
         self.fates["replaced"] += int(np.count_nonzero(~ended & (previous >= 0)))
         return previous, deletes, dying
 
-    def _running_out(self) -> bool:
+    def running_out(self) -> bool:
         """Whether a column is short of symbols, and was not so after the last tidying."""
         size = self.dictionary.size
         before = np.pad(self._tidy_size, (0, len(size) - len(self._tidy_size)))

@@ -2,11 +2,20 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from stream_fs.counting.arrays import Levels
+
 LANES = 64
+
+
+def zeroed(rows: int, width: int) -> Levels:
+    """Counters that begin on a cache line, as adding to one that straddles two is much slower."""
+    block = np.zeros(rows * width + LANES, np.uint8)
+    return block[-block.ctypes.data % LANES :][: rows * width].reshape(rows, width)
 
 
 def _add_equal(_: Any, counts: Any, at: Any, cells: Any, first: Any, level: Any) -> Any:

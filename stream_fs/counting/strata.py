@@ -1,6 +1,10 @@
-"""The kernels of a branch: finding each row's stratum, counting it, and reading strata back."""
+"""The kernels of a branch: finding each row's stratum, counting it, and reading strata back.
 
-from typing import NamedTuple
+Where a store's address takes long to work out, that is done in a loop of its own: on many
+virtual machines, no load may pass such a store.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +19,7 @@ STRATA, TABLES, LINKS, RECORDS = range(4)
 """The entries of `Nodes.used`."""
 SIZE, TABLE, HEAD, ARRIVING = range(4)
 """The columns of `Nodes.strata`. Tables and links are numbered from 1, and 0 is none."""
+_LISTED = -2
 
 
 class Path(NamedTuple):
@@ -64,7 +69,6 @@ def locate(
     slots, keys, strata = nodes.slots, nodes.keys, nodes.strata
     outcome, target = index(about[OUTCOME]), index(about[TARGET])
     outcomes, classes, count = about[CLASSES_OF_OUTCOME], about[CLASSES], nodes.used[STRATA]
-    touches = 0
     for i in range(len(rows)):
         row, stratum = index(rows[i]), -1
         if levels[row, outcome] < outcomes and levels[row, target] < classes:
@@ -76,10 +80,13 @@ def locate(
                 keys[count], count = key, count + 1
                 slots[slot] = count
             stratum = slots[slot] - 1
-            touched[touches] = stratum
-            touches += strata[index(stratum), ARRIVING] == 0
-            strata[index(stratum), ARRIVING] += 1
         found[i] = stratum
+    touches = 0
+    for stratum in found:
+        if stratum >= 0:
+            strata[index(stratum), ARRIVING] += 1
+            if strata[index(stratum), ARRIVING] == 1:
+                touched[touches], touches = stratum, touches + 1
     nodes.used[STRATA] = count
     tables = links = 0
     for stratum in touched[:touches]:
@@ -136,30 +143,18 @@ def count(
                 examples[table, y] = row
                 _count_row(levels, row, 1, columns, offsets, counts, (table * classes + y) * width)
         strata[stratum, ARRIVING] = 0
-    depths, stride, lanes_width = path.depths, levels.shape[1], lanes.shape[1]
-    lanes_end = (levels.size - LANES) // stride if len(in_lanes) else 0
-    records, late, tested, untested = 0, path.late, path.tested, nodes.untested
-    for i in range(len(rows)):
+    records = 0
+    for i in range(len(rows)):  # From here on `found` has each row's table and class.
         if found[i] < 0:
             continue
         stratum, row, weight = index(found[i]), rows[i], weights[i]
         records += weight
-        for k in late:
-            untested[k] += weight * (levels[row, columns[k]] == tested[k])
         strata[stratum, SIZE] += weight
         table = strata[stratum, TABLE]
+        found[i] = table * classes + levels[index(row), index(target)] if table else _LISTED
         if table:
-            y = levels[index(row), index(target)]
-            examples[index(table), y] = row
-            cell, first = index(table * classes + y), index(row * stride)
-            if weight == 1 and row < lanes_end:
-                _add_to_lanes(levels, first, depths, lanes, cell * index(lanes_width))
-                in_lanes[cell] += 1
-                if in_lanes[cell] == 255:
-                    _empty_lanes(lanes, in_lanes, int(cell), depths, offsets, counts)
-            else:
-                _count_row(levels, row, weight, columns, offsets, counts, int(cell) * width)
-        elif weight > 0:
+            continue
+        if weight > 0:
             used[LINKS] += 1
             links[used[LINKS], 0], links[used[LINKS], 1] = row, strata[stratum, HEAD]
             strata[stratum, HEAD] = used[LINKS]
@@ -169,9 +164,43 @@ def count(
                 link = links[link, 1]
             links[link, 0], strata[stratum, HEAD] = links[head, 0], links[head, 1]
     used[RECORDS] += records
-    for cell in range(len(in_lanes)):
-        if in_lanes[cell]:
-            _empty_lanes(lanes, in_lanes, cell, depths, offsets, counts)
+    for k in path.late:
+        for i in range(len(rows)):
+            if found[i] != -1 and levels[rows[i], columns[k]] == path.tested[k]:
+                nodes.untested[k] += weights[i]
+    _fill_tables(levels, rows, weights, found, path, nodes, lanes, in_lanes)
+
+
+@tight
+def _fill_tables(
+    levels: Levels,
+    rows: Ints,
+    weights: Ints,
+    cells: Int32s,
+    path: Path,
+    nodes: Nodes,
+    lanes: Levels,
+    in_lanes: Levels,
+) -> None:
+    columns, offsets, depths = path.columns, path.offsets, path.depths
+    counts, examples, width = nodes.tables, nodes.examples.flat, offsets[-1]
+    stride, lanes_width = levels.shape[1], index(lanes.shape[1])
+    lanes_end = (levels.size - LANES) // stride if len(in_lanes) else 0
+    for i in range(len(rows)):
+        if cells[i] < 0:
+            continue
+        cell, row = index(cells[i]), rows[i]
+        examples[cell] = row
+        if weights[i] == 1 and row < lanes_end:
+            _add_to_lanes(levels, index(row * stride), depths, lanes, cell * lanes_width)
+            in_lanes[cell] += 1
+            if in_lanes[cell] == 255:
+                _empty_lanes(lanes, in_lanes, np.int64(cells[i]), depths, offsets, counts)
+        else:
+            _count_row(levels, row, weights[i], columns, offsets, counts, cells[i] * width)
+    for left in range(len(in_lanes)):
+        if in_lanes[left]:
+            _empty_lanes(lanes, in_lanes, left, depths, offsets, counts)
 
 
 @inlined
@@ -186,7 +215,7 @@ def _add_to_lanes(levels: Levels, first: int, depths: Ints, lanes: Levels, at: i
 
 @tight
 def _empty_lanes(
-    lanes: Levels, in_lanes: Levels, cell: int, depths: Ints, offsets: Ints, counts: Int32s
+    lanes: Levels, in_lanes: Levels, cell: Any, depths: Ints, offsets: Ints, counts: Int32s
 ) -> None:
     at, table, mine = 0, cell * offsets[-1], lanes[cell]
     for group in range(len(depths)):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stream_fs.engine import Engine
 from stream_fs.errors import InputError
@@ -32,6 +33,16 @@ class Selector(SelectorMixin, BaseEstimator):
         engine.add(self._read(X, y, engine.reading, reset=True))
         self._keep(self._select(engine, TARGET))
         return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns. Under `set_output`, a polars frame keeps their types."""
+        if (
+            type(X).__module__.startswith("polars")
+            and _get_output_config("transform", self)["dense"] != "default"
+        ):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X[:, self.get_support().tolist()]
+        return super().transform(X)
 
     def _select(self, engine: Engine, target: str) -> Sequence[str]:
         raise NotImplementedError

@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from stream_fs import CausalSelector, InputError
@@ -54,3 +55,9 @@ def test_classic_and_explain(ward):
     selector = CausalSelector(classic=True, alpha=0.001).fit(*ward)
     assert [feature.df for feature in selector.features_] == [4, 4, 4]
     assert [reason.verdict for reason in selector.explain()] == ["selected"] * 3 + ["independent"]
+
+
+def test_a_polars_frame_keeps_its_types_under_set_output(ward):
+    X = pl.from_pandas(ward[0]).cast({"b": pl.String}).cast({"b": pl.Categorical})
+    kept = CausalSelector().set_output(transform="polars").fit_transform(X, ward[1])
+    assert kept.schema == X.drop("noise").schema
