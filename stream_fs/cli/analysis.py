@@ -16,6 +16,7 @@ from stream_fs.cli.options import (
     RecordOptions,
     SearchOptions,
     Topics,
+    WorkerOptions,
     option,
 )
 from stream_fs.cli.terminal import progress, say, show_json
@@ -81,12 +82,13 @@ def select(
         Literal["outcome", "joint"],
         option("NAME", "For su-msu: outcome, or joint for the literal MSU.", panel="Selecting"),
     ] = "outcome",
+    workers: WorkerOptions,
     json: Json = False,
     config: Config = None,
 ) -> None:
     """Find an outcome's key features in files, in one look."""
     g2 = search.search("g2-classic" if selector == "g2-classic" else "g2")
-    engine = engines.selected(files, records, g2)
+    engine = engines.selected(files, records, g2, workers.fleet())
     others = [other for other in REEVALUATORS if selector in (other, "all")]
     for event in engine.events.values():
         opinions = [_opinion(engine, event, other, redundancy) for other in others]

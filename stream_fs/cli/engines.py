@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from stream_fs.cli.options import Files, MaybeState, RecordOptions, SearchOptions, Selector
 from stream_fs.cli.settings_file import typed
 from stream_fs.cli.terminal import progress
+from stream_fs.cluster.settings import Fleet
 from stream_fs.errors import InputError, SettingsError
 from stream_fs.results import Event
 from stream_fs.service.config import name_of
@@ -52,8 +53,10 @@ def check_names(engine: "Engine", records: int) -> None:
         log.warning("%s", warning)
 
 
-def selected(files: Sequence[str] | None, records: RecordOptions, search: Search) -> "Engine":
-    """An engine that has taken one look at these files."""
+def selected(
+    files: Sequence[str] | None, records: RecordOptions, search: Search, fleet: Fleet | None = None
+) -> "Engine":
+    """An engine that has taken one look at these files. Workers last as long as the command."""
     reading = records.reading()
     if not files:
         raise SettingsError("Name a FILE to read.")
@@ -61,7 +64,15 @@ def selected(files: Sequence[str] | None, records: RecordOptions, search: Search
         raise SettingsError(
             "Name the outcome with --target. `stream-fs inspect` lists the columns."
         )
-    engine = counted(files, reading, search, header=not records.no_header)
+    if fleet is None:
+        engine = counted(files, reading, search, header=not records.no_header)
+    else:
+        from stream_fs.cluster.files import shared_out
+
+        with progress("Reading"):
+            shared = shared_out(files, reading, search, fleet, header=not records.no_header)
+            engine = records.ctx.with_resource(shared)
+        check_names(engine, sum(vars(engine.totals).values()) - engine.totals.rejected)
     with progress("Selecting"):
         events = engine.select()
     if reading.positive and any(event.status == "constant_outcome" for event in events):
@@ -120,8 +131,14 @@ class Source:
                     "settings that `stream-fs run` was given."
                 )
         from stream_fs.store.state import load_engine
+        from stream_fs.store.status import read_status
 
-        engine = load_engine(self.state)
+        if read_status(self.state).sharded:
+            from stream_fs.cluster.stored import load_summed
+
+            engine = load_summed(self.state)
+        else:
+            engine = load_engine(self.state)
         targets = self.records.target or engine.reading.targets
         for target in targets:
             if target not in engine.events:

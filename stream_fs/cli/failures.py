@@ -5,12 +5,19 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from stream_fs.errors import BrokerError, InputError, SettingsError, StateError, StreamFsError
+from stream_fs.errors import (
+    BrokerError,
+    ClusterError,
+    InputError,
+    SettingsError,
+    StateError,
+    StreamFsError,
+)
 from stream_fs.phrases import printable
 from stream_fs.service.logs import describe
 
 UNEXPECTED = 1
-EXIT_CODES = {SettingsError: 2, InputError: 3, StateError: 4, BrokerError: 5}
+EXIT_CODES = {SettingsError: 2, InputError: 3, StateError: 4, BrokerError: 5, ClusterError: 6}
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_fs.cli import settings_file, units
+from stream_fs.cluster.settings import Fleet
 from stream_fs.errors import SettingsError
 from stream_fs.service.config import KafkaConfig, Mechanism, Protocol, secret
 from stream_fs.settings import Column, Reading, Search, StreamSelector
@@ -25,6 +26,7 @@ def flag(name: str, help: str, *, panel: str | None = None) -> Any:
 _records = partial(option, panel="Reading records")
 _search = partial(option, panel="Selecting")
 _kafka = partial(option, panel="Connecting to Kafka")
+_ray = partial(option, panel="Sharing the work, with Ray")
 
 Files = Annotated[
     list[str] | None,
@@ -175,6 +177,21 @@ class MessageOptions:
 
     def registry_url(self) -> str | None:
         return secret(self.registry, self.registry_file)
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    workers: Annotated[
+        int | None, _ray("N", "Share the topic's partitions, or the files, among so many workers.")
+    ] = None
+    ray_address: Annotated[
+        str | None, _ray("HOST:PORT", "A Ray cluster's head. By default the workers run here.")
+    ] = None
+
+    def fleet(self) -> Fleet | None:
+        if self.workers is None and self.ray_address is not None:
+            raise SettingsError("--ray-address needs --workers.")
+        return None if self.workers is None else Fleet(self.workers, self.ray_address)
 
 
 def _environment(name: str) -> str | None:

@@ -21,6 +21,7 @@ from stream_fs.cli.options import (
     Selector,
     State,
     Topics,
+    WorkerOptions,
     flag,
     option,
 )
@@ -93,6 +94,7 @@ def run(
         Literal["debug", "info", "warning", "error"],
         _service("LEVEL", "debug, info, warning or error."),
     ] = "info",
+    workers: WorkerOptions,
     config: Config = None,
 ) -> None:
     """Keep the key features current over files or topics, and print each change as a JSON line."""
@@ -125,8 +127,13 @@ def run(
         )
         from stream_fs.service import loop
 
+        serve = partial(loop.run)
+        if fleet := workers.fleet():
+            from stream_fs.cluster import rounds
+
+            serve = partial(rounds.run, fleet=fleet)
         with progress("Streaming") as advance:
-            loop.run(
+            serve(
                 settings,
                 on_event=lambda event: show_json(event.to_dict()),
                 on_progress=lambda now: advance(now.records, now.done, now.total),

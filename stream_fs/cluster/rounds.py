@@ -1,0 +1,181 @@
+"""`run --workers`: the service's own loop, whose every batch is one round of all partitions."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from stream_fs.cluster.engine import SummedEngine
+from stream_fs.cluster.partition import Mark, Partition, Stored
+from stream_fs.cluster.settings import Fleet
+from stream_fs.cluster.workers import Restarted, Workers, started
+from stream_fs.errors import InputError, StateError
+from stream_fs.phrases import listed, plural
+from stream_fs.records.batch import Batch
+from stream_fs.results import Event
+from stream_fs.service import loop
+from stream_fs.service.cluster import Cluster
+from stream_fs.service.config import RunConfig
+from stream_fs.service.follower import Follower
+from stream_fs.service.metrics import Metrics
+from stream_fs.service.source import Step
+from stream_fs.service.topics import stored_positions
+from stream_fs.service.waiting import Stopped, stop_on_signals
+from stream_fs.store.state import State
+from stream_fs.store.status import Status
+
+log = logging.getLogger(__name__)
+
+_LAST_CALLS_SECONDS = 10
+"""How long a stop waits for workers, beyond the round that they are in."""
+
+
+def run(
+    config: RunConfig,
+    fleet: Fleet,
+    *,
+    on_event: Callable[[Event], None] | None = None,
+    on_progress: Callable[[loop.Progress], None] | None = None,
+    stop: threading.Event | None = None,
+) -> Status:
+    """As `loop.run`. When a worker dies, the coordinator starts over from what it has stored."""
+    fleet.check_run(config)
+    with ExitStack() as stack:
+        workers = stack.enter_context(started(fleet))
+        stop = stop or stack.enter_context(stop_on_signals())  # Ray has set handlers of its own.
+        sharding = loop.Sharding(SummedEngine, partial(Rounds, config, workers))
+        while True:
+            try:
+                return loop.run(
+                    config, on_event=on_event, on_progress=on_progress, stop=stop, sharding=sharding
+                )
+            except Restarted as death:
+                log.warning("%s Going on from what is stored.", death)
+
+
+class Rounds:
+    """The loop's source. No step comes before every partition holds all that it once held."""
+
+    replayable = False
+
+    def __init__(
+        self, config: RunConfig, workers: Workers, state: State, cluster: Cluster, metrics: Metrics
+    ) -> None:
+        assert isinstance(state.engine, SummedEngine)
+        status = state.status
+        self._config = replace(
+            config, state=config.state.resolve(), name=status.name, reading=status.reading
+        )
+        self._workers, self._engine = workers, state.engine
+        self._cluster, self._metrics = cluster, metrics
+        (self._topic,) = config.topics
+        stored = stored_positions(config, status).get(self._topic, {})
+        self._marks = [Mark(*mark) for mark in stored.get("marks", ())]
+        self._read = stored.get("read", 0)
+        self._patience = _LAST_CALLS_SECONDS + config.batch_seconds
+        self._engine.tally.shards, workers.meanwhile = workers, self._heed_stop
+        self._partitions = self._open(len(Follower(cluster, config.topics).offsets))
+
+    def steps(self) -> Iterator[Step]:
+        while True:
+            yield (step := self._step())
+            if step.last or self._cluster.stop.is_set():
+                return
+            topic = self._cluster.topics([self._topic]).get(self._topic)
+            if topic and len(topic.partitions) > len(self._marks):
+                self._partitions = self._open(len(topic.partitions))
+            else:
+                self._partitions = self._ask(self._config.batch_seconds)
+                self._count(self._partitions)
+
+    def stored(self, *, closing: bool = False) -> None:
+        """Each partition tells the consumer group itself."""
+
+    def _heed_stop(self) -> None:
+        self._patience -= self._cluster.stop.is_set()
+        if self._patience < 0:
+            raise Stopped
+
+    def _open(self, count: int) -> list[Stored]:
+        config, before = self._config, len(self._marks)
+        if count < before:
+            raise StateError(
+                f"The state in {config.state} has {before} partitions of {self._topic}, which now "
+                f"has {count}. Add partitions, or give a new --state directory."
+            )
+        self._marks += [Mark()] * (count - before)
+        self._workers.open(
+            partial(Partition, config, number, self._engine.secret, mark)
+            for number, mark in enumerate(self._marks)
+        )
+        partitions = self._ask(0)
+        if short := self._short(partitions):
+            log.warning("Rebuilding the store of partition %s from the topic.", listed(short))
+        while self._short(partitions):
+            if self._cluster.stop.is_set():
+                raise Stopped
+            partitions = self._ask(config.batch_seconds)
+        if 0 < before < count and any(partition.report.keyed for partition in partitions):
+            raise StateError(
+                f"{self._topic} has gone from {before} partitions to {count}, so a correction may "
+                "no longer reach the worker that holds its record. Run without --workers, or "
+                "copy the topic to a new one by key. Either needs a new --state directory."
+            )
+        self._count(partitions)
+        log.info("Reading %s with workers.", plural(count, "partition"))
+        return partitions
+
+    def _short(self, partitions: Sequence[Stored]) -> list[str]:
+        return [
+            str(number)
+            for number, (partition, mark) in enumerate(zip(partitions, self._marks, strict=True))
+            if partition.step.behind and partition.mark.short_of(mark)
+        ]
+
+    def _ask(self, seconds: float) -> list[Stored]:
+        partitions = self._workers.each("read", [(seconds, mark) for mark in self._marks])
+        metrics = self._metrics
+        metrics.lag = {self._topic: sum(partition.lag for partition in partitions)}
+        metrics.reachable["registry"] = all(p.registry_reachable for p in partitions)
+        for partition in partitions:
+            for taken in partition.decode_seconds:
+                metrics.observe("decode", taken)
+        return partitions
+
+    def _count(self, partitions: Sequence[Stored]) -> None:
+        witnesses = np.concatenate([partition.witnesses for partition in partitions])
+        if len(np.unique(witnesses)) < len(witnesses):
+            raise InputError(
+                f"Messages with the same key are in different partitions of {self._topic}, and "
+                "workers would count their record twice. Have the producer partition by that key, "
+                "or run without --workers. Either needs a new --state directory."
+            )
+        self._engine.tally.take([partition.report for partition in partitions])
+
+    def _step(self) -> Step:
+        """Its batch has the round's size and fields, and no cells."""
+        partitions, steps = self._partitions, [partition.step for partition in self._partitions]
+        before, self._read = self._read, sum(partition.read for partition in partitions)
+        self._marks = [partition.mark for partition in partitions]
+        rejects = [reject for step in steps for reject in step.rejects]
+        fields = set().union(*(partition.fields for partition in partitions))
+        batch = Batch(
+            tuple(fields or self._engine.fields),
+            np.empty((max(0, self._read - before), 0)),
+            keys=["any"] if any(partition.report.keyed for partition in partitions) else None,
+            left_out=self._engine.tally.columns.left_out,
+            rejected=len(rejects),
+        )
+        return Step(
+            batch,
+            {"topics": {self._topic: {"marks": tuple(self._marks), "read": self._read}}},
+            rejects,
+            done=sum(step.done for step in steps),
+            total=sum(step.total or 0 for step in steps) or None,
+            behind=any(step.behind for step in steps),
+            last=all(step.last for step in steps),
+        )

@@ -1,0 +1,54 @@
+"""How many workers there are and where, and the settings that cannot be had with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stream_fs.errors import SettingsError
+from stream_fs.service.config import RunConfig
+from stream_fs.settings import Reading
+
+KEYS_IN_FILES = (
+    "--workers cannot apply corrections across files, since each file is read by one worker. "
+    "Leave out --workers for files whose records have keys."
+)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    workers: int
+    address: str | None = None
+    """Of a Ray cluster. Without it, one is started on this machine."""
+
+    def __post_init__(self) -> None:
+        if self.workers < 1:
+            raise SettingsError("--workers must be above zero.")
+        if self.address is not None and "://" in self.address:
+            raise SettingsError("--ray-address takes the head node's HOST:PORT, or auto.")
+
+    def check_run(self, config: RunConfig) -> None:
+        if config.files:
+            raise SettingsError(
+                "`run --workers` shares out a topic's partitions. For files, use "
+                "`select --workers`, or leave out --workers."
+            )
+        if len(config.topics) > 1:
+            raise SettingsError(
+                "--workers reads one --topic, since a record's messages on two topics would reach "
+                "different workers. Send outcomes to the records' topic, with the same key."
+            )
+        _check_window(config.reading)
+
+    def check_select(self, files: Sequence[str], reading: Reading) -> None:
+        if "-" in files:
+            raise SettingsError("--workers cannot read standard input. Name the files.")
+        if reading.key is not None:
+            raise SettingsError(KEYS_IN_FILES)
+        _check_window(reading)
+
+
+def _check_window(reading: Reading) -> None:
+    if isinstance(reading.window, int):
+        raise SettingsError(
+            "--workers cannot keep the last N records, since no worker knows their order. "
+            "Give --window a span of time, with --time-column."
+        )
