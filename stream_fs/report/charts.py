@@ -96,7 +96,7 @@ def rate_chart(panel: Panel, top: float) -> Markup:
 def timeline_chart(changes: Sequence[Change], records: int) -> Markup:
     """A row for each feature, filled while it was in the set. `records` is how many are held now.
 
-    The axis counts records if they have only grown. Under a window it counts revisions.
+    The axis counts records if they grew from each revision to the next, and else revisions.
     """
     names = list(dict.fromkeys(name for change in changes for name in change.event.names))
     labels = [_fit(name, 24) for name in names]
@@ -106,7 +106,7 @@ def timeline_chart(changes: Sequence[Change], records: int) -> Markup:
     edges: list[float] = [*(change.records for change in changes), rounded(records)]
     if all(earlier < later for earlier, later in pairwise(edges[:-1])) and edges[0] < edges[-1]:
         edges[-1] = max(edges[-1], 1.02 * edges[-2])
-        axes.set(xlim=(0, edges[-1]), xlabel="records so far")
+        axes.set(xlim=(0, edges[-1]), xlabel="records held")
     else:
         edges = [changes[0].event.revision + step - 0.5 for step in range(len(edges))]
         axes.set(xlim=(edges[0], edges[-1]), xlabel="revision")

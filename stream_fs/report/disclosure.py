@@ -60,7 +60,9 @@ def _largest(cells: Cells) -> tuple[Cells, Cells]:
 
 
 def rounded(count: float) -> int:
-    """A count made too coarse for its difference from another to be a small count."""
+    """A count made too coarse for its difference from another to be small. 0 if it is small."""
+    if count <= SMALL:
+        return 0
     step = 100 if count >= 1_000 else 10
     return 15 if count < 20 else int(count / step + 0.5) * step
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stream_fs.counting.labels import ABSENT, NOT_YET, RARE
-from stream_fs.report.disclosure import POOLED, Folded, rounded
+from stream_fs.report.disclosure import POOLED, SMALL, Folded, rounded
 
 _Z = 1.959964
 _MOST_PANELS = 3
@@ -73,7 +73,7 @@ def class_rates(table: Folded, index: int) -> list[Rate]:
         rates.append(
             Rate(
                 label,
-                rounded((least.sum() + most.sum()) / 2),
+                rounded(max((least.sum() + most.sum()) / 2, SMALL + 1)),
                 percent(ends[0]),
                 percent(ends[1]),
                 percent(wilson(*fewest)[0]),

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from stream_fs.report.disclosure import POOLED, SMALL, about, common_classes, fold
+from stream_fs.report.disclosure import POOLED, SMALL, about, common_classes, fold, rounded
 from stream_fs.report.rates import class_rates, direction, panels, percent, wilson
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
@@ -81,6 +81,7 @@ def test_wilson_matches_a_worked_example():
 
 def test_counts_are_rounded_and_small_ones_look_alike():
     assert {about(count) for count in range(1, 11)} == {"fewer than 11"}
+    assert {rounded(count) for count in range(11)} == {0}
     assert [about(n) for n in (0, 11, 24, 996, 101_766)] == [
         "none",
         "about 15",
