@@ -6,8 +6,8 @@ from pathlib import Path
 import stream_fs
 
 PACKAGE = Path(stream_fs.__file__).parent
-LAYERS = "errors settings results opinion phrases slips jit patients records counting selectors engine store"
-LAYERS += " service cluster stream estimators report cli __main__ __init__"
+LAYERS = "errors settings results opinion phrases slips jit patients records counting selectors"
+LAYERS += " engine store service cluster stream estimators report cli __main__ __init__"
 
 
 def test_no_module_imports_from_a_layer_above_its_own():

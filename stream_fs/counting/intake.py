@@ -12,6 +12,7 @@ from stream_fs.counting.columns import Columns
 from stream_fs.counting.dictionary import ABSENT, LEADING, MISSING, Dictionary
 from stream_fs.counting.ledger import BARE, COUNTED, Cursor, Ledger
 from stream_fs.counting.lists import Lists
+from stream_fs.counting.partitions import mark_leading
 from stream_fs.counting.window import Window
 from stream_fs.counting.words import COMMON, Words
 from stream_fs.jit import tight
@@ -40,6 +41,8 @@ class Intake:
         """How many rows are in the dictionary's counts."""
         self.tidyings = 0
         """How often rows or symbols have moved."""
+        self.begun_on: Bools = np.zeros((0, 0), bool)
+        """Partitions by columns."""
         self._keys = keys.Keys(self.ledger)
         self._counted = Cursor()
         self._tidy_size: Ints = np.zeros(0, np.int64)
@@ -163,6 +166,9 @@ class Intake:
         dying, previous, deletes = taken[:0], np.full(len(cells), -1), np.zeros(len(cells), bool)
         if keyed:
             previous, deletes, dying = self._link(batch, part, taken, begun)
+        if batch.partitions is not None:
+            mine = batch.partitions[part][taken]
+            self.begun_on = mark_leading(symbols, mine, self.begun_on, len(begun))
         ledger.rows = end
         if self.lists.presence:
             self.lists.mark(np.arange(first, end))

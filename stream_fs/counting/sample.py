@@ -95,9 +95,9 @@ def draw(tally: Tally, outcome: int, most: int | None) -> Sample:
 
 
 def _stratified(rows: Ints, levels: Levels, outcome: int, most: int) -> Ints:
-    random, classes, drawn = np.random.default_rng(0), levels[rows, outcome], []
+    classes, drawn = levels[rows, outcome], []
     for level in np.flatnonzero(np.bincount(classes)):
         mine = rows[classes == level]
         size = max(len(mine) * most // len(rows), min(len(mine), _FEWEST_OF_A_CLASS, most // 100))
-        drawn.append(random.choice(mine, size, replace=False))
+        drawn.append(np.random.default_rng(0).choice(mine, size, replace=False))
     return np.sort(np.concatenate(drawn))

@@ -67,6 +67,7 @@ class Saver:
             "fates": dict(intake.fates),
             "newest": None if intake.window is None else intake.window.newest,
             "begun": intake.dictionary.begun,
+            "begun_on": intake.begun_on,
             "owners": tally.columns.owners,
         }
         return replace, chunks, head
@@ -85,6 +86,7 @@ class Saver:
                 entries.append(chunk["entries"])
         saver._load_dictionary(entries)
         intake.dictionary.begun, tally.columns.owners = head["begun"].copy(), head["owners"].copy()
+        intake.begun_on = head["begun_on"]
         intake.fates.update(head["fates"])
         if intake.window is not None:
             intake.window.newest = head["newest"]

@@ -68,13 +68,15 @@ class Batch:
     cells: NDArray[Any]
     """Records by names, in either memory order. If all are numbers, any numeric type will do."""
     words: Sequence[str] = ()
-    """Trimmed, as first spelled. Words that differ only in case are one value."""
+    """Trimmed, as spelled. Words that differ only in case are one value."""
     items: Items | None = None
     keys: Sequence[str | None] | None = None
     """Each record's identity, spelled one way. None for a record that can never change."""
     deletes: NDArray[np.bool_] | None = None
     sources: NDArray[np.uint8] | None = None
     """Which topic each record came from, below `MAX_SOURCES`. None if there is only one."""
+    partitions: NDArray[np.int64] | None = None
+    """Which partition each record came from, if all came from one topic."""
     times: NDArray[np.float64] | None = None
     """The time column in seconds since 1970, NaN where a record does not say."""
     left_out: Mapping[str, str] = field(default_factory=dict)

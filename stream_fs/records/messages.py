@@ -68,17 +68,25 @@ class Decoder:
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
         sources: Sequence[int] | NDArray[np.uint8] | None = None,
+        partitions: Sequence[int] | None = None,
     ) -> tuple[Batch, list[Reject]]:
         """Raises only `RegistryUnavailable`, after which it can be called again."""
-        return self._collect(values, keys, sources, parsed=False)
+        batch, rejects, ends = self._collect(values, keys, parsed=False)
+        records = np.diff(ends, prepend=0)
+        if sources is not None:
+            batch = replace(batch, sources=np.asarray(sources, np.uint8).repeat(records))
+        if partitions is not None:
+            batch = replace(batch, partitions=np.asarray(partitions, np.int64).repeat(records))
+        return batch, rejects
 
     def collect(self, records: Sequence[Any]) -> tuple[Batch, list[Reject]]:
         """The same for messages that are already parsed."""
-        return self._collect(records, None, None, parsed=True)
+        return self._collect(records, None, parsed=True)[:2]
 
     def _collect(
-        self, messages: Sequence[Any], keys: Any, sources: Any, *, parsed: bool
-    ) -> tuple[Batch, list[Reject]]:
+        self, messages: Sequence[Any], keys: Any, *, parsed: bool
+    ) -> tuple[Batch, list[Reject], NDArray[np.int64]]:
+        """The last says how many records there were after each message."""
         reading = self._reading
         rows = Collector(reading, self._fields, len(messages))
         # Most messages are one flat record with no envelope, which can be added as it stands.
@@ -105,13 +113,9 @@ class Decoder:
                     _add(rows, [self._flat_entry(message, key)])
             except Unreadable as error:
                 rejects.append(Reject(index, str(error)))
-            if sources is not None:
-                ends.append(len(rows))
+            ends.append(len(rows))
         self._check_keys(rows)
-        topics = (
-            None if sources is None else np.asarray(sources, np.uint8).repeat(np.diff([0, *ends]))
-        )
-        return replace(rows.batch(), sources=topics, rejected=len(rejects)), rejects
+        return replace(rows.batch(), rejected=len(rejects)), rejects, np.array(ends, np.int64)
 
     def _check_keys(self, rows: Collector) -> None:
         """Say once if updates or deletes cannot be finding their records."""

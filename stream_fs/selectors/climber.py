@@ -1,7 +1,7 @@
 """Grow and shrink a Markov blanket with G² tests: Inter-IAMB (Tsamardinos et al. 2003)."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +32,10 @@ class Climber:
     search: Search
     enter: float
     stay: float
+
+    @property
+    def one_look(self) -> bool:
+        return self.stay == self.enter
 
     @classmethod
     def of(cls, counts: Counts, search: Search, *, stream: bool = False) -> "Climber":
@@ -90,6 +94,19 @@ class Climber:
             found.append(left.pop(min(tied, key=lambda i: self._precedence(left[i]))))
         return found
 
+    def rivals(self, feature: int, members: Iterable[int], fewest: int) -> Iterator[list[int]]:
+        """Ever longer lists of the members that alone do most to explain a feature away, for as
+        long as their strata average `fewest` records."""
+        names = self.counts.names
+        order = sorted(members, key=lambda m: (-round(self.tests([m]).log_p[feature], 6), names[m]))
+        for size in range(1, len(order) + 1):
+            if size > 1 and self.is_thin(order[:size], fewest):
+                return
+            yield order[:size]
+
+    def is_thin(self, given: Sequence[int], fewest: int) -> bool:
+        return self.counts.strata(given) * fewest > self.counts.records
+
     def _precedence(self, feature: int) -> tuple[bool, str]:
         """From a feature's side, the outcome goes before a copy of it."""
         return feature != self.counts.outcome, self.counts.names[feature]
@@ -97,7 +114,7 @@ class Climber:
     def _weakest(self, members: Members, most: int) -> int | None:
         """The member to drop, if any. Of two that tie, the later one goes."""
         weakest, worst = None, self.stay if len(members) <= most else -math.inf
-        floor = self.search.min_information * (1 if self.stay == self.enter else 0.5)
+        floor = self.search.min_information * (1 if self.one_look else 0.5)
         for feature in members:
             test = self.evidence(feature, members)
             log_p = 0.0 if floor and information(test)[0] < floor else test.log_p[0]

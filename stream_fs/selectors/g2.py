@@ -28,6 +28,12 @@ _STREAM_WORK = WORK / 8
 _FEWEST_TESTS = 256
 """Other sides are not tried unless the work would pay for so many tests."""
 _SHARE_FOR_ONE = 1 / 16
+_SHARE_IF_THIN = 1 / 4
+"""Where the outcome's strata are thin, its neighbours' mostly are too, and searches cost most."""
+_THICK = 20
+"""Strata that average so many records leave a test its power."""
+_TOPPED_UP_TO = 12
+"""Evidence from a few conditions is weaker, so it only tops up a short set."""
 _MOST = 256
 _FIRST_OF_ALL = math.log(1 / 4)
 """Where the outcome's side found nothing, other sides get only this share of alpha."""
@@ -41,9 +47,15 @@ def from_nothing(climber: Climber, work: float = WORK) -> Members:
     if climber.counts.records < FEWEST_RECORDS or len(climber.candidates) == 0:
         return {}
     members = climber.climb({})
-    if climber.search.selector == "g2" and len(members) != climber.search.max_features:
-        return climber.climb(members | _from_other_sides(climber, members, work))
-    return members
+    if climber.search.selector != "g2" or len(members) == climber.search.max_features:
+        return members
+    if not work or _cost(climber.tests(())) * _FEWEST_TESTS > WORK:
+        return members
+    thin = len(members) > 1 and climber.is_thin(list(members), _THICK)
+    members |= _from_other_sides(climber, members, work * (_SHARE_IF_THIN if thin else 1))
+    if thin and climber.one_look:
+        members |= _unexplained(climber, members)
+    return climber.climb(members)
 
 
 def follow(climber: Climber, before: Members, *, afresh: bool) -> Members:
@@ -93,10 +105,8 @@ def _from_other_sides(climber: Climber, members: Members, work: float) -> Member
     none. The nearest misses go first, until the work is spent.
     """
     found: Members = {}
-    if not work or _cost(alone := climber.tests(())) * _FEWEST_TESTS > WORK:
-        return found
-    limit, most = climber.enter + (0 if members else _FIRST_OF_ALL), work * _SHARE_FOR_ONE
-    tests = climber.tests(core(members))
+    limit, most = climber.enter + (0 if members else _FIRST_OF_ALL), WORK * _SHARE_FOR_ONE
+    alone, tests = climber.tests(()), climber.tests(core(members))
     nearest = tests._replace(log_p=tests.log_p + np.maximum(alone.log_p, climber.enter))
     for feature in replace(climber, search=Search()).strongest(nearest, math.inf, members, _MOST):
         other = _OtherSide.of_feature(climber, feature, most)
@@ -106,6 +116,28 @@ def _from_other_sides(climber: Climber, members: Members, work: float) -> Member
                 found[feature] = tuple(core(theirs, climber.target))
         if (work := work - sum(other.spent)) < 0:
             break
+    return found
+
+
+def _unexplained(climber: Climber, members: Members) -> Members:
+    """Admit features that fade only in thin strata: no members that the records can bear to
+    condition on explain them away. The strongest goes first, and joins those members."""
+    found: Members = {}
+    alone = climber.tests(())
+    left = {f: alone.log_p[f] for f in climber.strongest(alone, climber.enter, members, _MOST)}
+    tested: dict[int, tuple[int, ...]] = {}
+    room = min(climber.search.max_features or _TOPPED_UP_TO, _TOPPED_UP_TO) - len(members)
+    while left and len(found) < room:
+        feature = min(left, key=lambda f: round(left[f], 6))
+        if feature in tested:
+            found[feature], tested = tested[feature], {}
+            del left[feature]
+            continue
+        for given in climber.rivals(feature, members | found, _THICK):
+            left[feature], tested[feature] = climber.test(feature, given).log_p[0], tuple(given)
+            if left[feature] > climber.enter:
+                del left[feature]
+                break
     return found
 
 

@@ -114,17 +114,9 @@ class Explainer:
 
     def _explainers(self, feature: int) -> list[int]:
         """A few members that leave it nothing to add, unless only thin strata do that."""
-        climber, counts = self._climber, self._counts
-        left = {
-            m: (climber.tests([m]).log_p[feature], counts.names[m]) for m in core(self._members)
-        }
-        order = sorted(left, key=left.__getitem__, reverse=True)
-        for size in range(1, len(order) + 1):
-            if size > 1 and counts.strata(order[:size]) * _RECORDS_IN_STRATUM > counts.records:
-                break
-            log_p = left[order[0]][0] if size == 1 else climber.test(feature, order[:size]).log_p[0]
-            if log_p > self._alpha - math.log(10):
-                return order[:size]
+        for given in self._climber.rivals(feature, self._members, _RECORDS_IN_STRATUM):
+            if self._climber.test(feature, given).log_p[0] > self._alpha - math.log(10):
+                return given
         return []
 
     def _names(self, features: list[int]) -> tuple[str, ...]:

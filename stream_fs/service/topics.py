@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from kafka import OffsetAndMetadata
 from kafka.consumer.fetcher import ConsumerRecord
 
@@ -48,10 +47,10 @@ def gather(
 def decode(
     decoder: Decoder, messages: Sequence[ConsumerRecord], topics: Sequence[str]
 ) -> tuple[Batch, list[Reject]]:
-    sources = None
+    values, keys = [m.value for m in messages], [m.key for m in messages]
     if len(topics) > 1:
-        sources = np.array([topics.index(message.topic) for message in messages], np.uint8)
-    return decoder.decode([m.value for m in messages], [m.key for m in messages], sources)
+        return decoder.decode(values, keys, [topics.index(m.topic) for m in messages])
+    return decoder.decode(values, keys, partitions=[m.partition for m in messages])
 
 
 @contextlib.contextmanager

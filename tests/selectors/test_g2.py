@@ -120,6 +120,19 @@ def test_a_feature_is_found_from_its_own_side_when_the_outcome_s_strata_are_too_
     assert len(g2.select_once(counts, Search())) == 12
 
 
+def test_causes_that_thin_strata_hide_top_up_the_set_but_their_proxies_do_not():
+    random = np.random.default_rng(0)
+    causes = {f"cause{i}": random.integers(5, size=3000) for i in range(9)}
+    y = chance(random, 0.35 * (sum(causes.values()) - 18))
+    proxy = np.where(random.random(3000) < 0.8, causes["cause0"], random.integers(5, size=3000))
+    engine = engine_of(causes | {"proxy": proxy, "y": y})
+    climber = Climber.of(engine.counts("y"), Search())
+    members = climber.climb({})
+    assert len(members) < 9
+    found = members | g2._unexplained(climber, members)
+    assert {climber.counts.names[feature] for feature in found} == set(causes)
+
+
 @pytest.mark.parametrize("by", ["value", "missingness"])
 def test_a_leak_is_marked_and_the_set_without_it_is_given(ward, by):
     leak = ward["y"] if by == "value" else np.where(ward["y"], ward["noise"] + 0.5, None)

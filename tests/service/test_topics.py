@@ -132,6 +132,16 @@ def test_outcomes_come_on_a_second_topic_which_owns_only_its_fields(ward):
     assert set(status.events[0].names) & set(STRONG_CAUSES)
 
 
+def test_a_late_feature_does_not_stand_in_for_time_when_partitions_come_in_turn(ward):
+    topic = f"{ward.topic}-three"
+    ward.create(topic, partitions=3)
+    for partition in range(3):
+        early = [{"ward": i % 2, OUTCOME: int(i % 10 == 1)} for i in range(1_000)]
+        late = [{"ward": i % 2, "noise": i % 3, OUTCOME: int(i % 10 < 7)} for i in range(1_000)]
+        ward.send(early + late, topic=topic, partition=partition)
+        assert "noise" not in ward.run(topics=(topic,)).events[0].names
+
+
 def test_each_outcome_has_its_own_key_and_revisions(ward):
     ward.send(patients(3_000))
     ward.run(reading=Reading((OUTCOME, "diuretic")), batch_size=500, name="east")
