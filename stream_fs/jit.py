@@ -7,26 +7,39 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _Cache(FunctionCache):
+    """numba readies its whole compiler before it loads a kernel, which only needs the runtime.
+    That would be a quarter of a short command's time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def _compiled(function: F, **options: Any) -> F:
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    dispatcher: Any = numba.njit(error_model="numpy", nogil=True, **options)(function)
+    dispatcher._cache = _Cache(function)
+    return cast(F, dispatcher)
 
 
 def kernel(function: F) -> F:
-    return _compiled(function, cache=True, nogil=True)
+    return _compiled(function)
 
 
 def tight(function: F) -> F:
     """For a hot kernel that makes no array. It counts no references, which can halve its time."""
-    return _compiled(function, cache=True, nogil=True, _nrt=False)
+    return _compiled(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
     """For a helper in a kernel's inner loop, where a call that passes arrays would cost most."""
-    return _compiled(function, inline="always")
+    return cast(F, numba.njit(error_model="numpy", inline="always")(function))
 
 
 class _Notice(event.Listener):

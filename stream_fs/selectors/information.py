@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import entr
 
 from stream_fs.counting.counts import Counts
 from stream_fs.selectors.g2 import FEWEST_RECORDS
@@ -13,7 +12,8 @@ ALPHA = 0.01
 def entropy(counts: ArrayLike) -> NDArray[np.float64]:
     """The entropy of each row of counts. A row with no records has none."""
     counts = np.sort(counts)  # so that the numbering of levels cannot move the last digit
-    return entr(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)).sum(axis=-1)
+    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return 0.0 - (shares * np.log(np.where(shares, shares, 1))).sum(axis=-1)
 
 
 def uncertainty(shared: ArrayLike, apart: ArrayLike, variables: int = 2) -> NDArray[np.float64]:
