@@ -8,6 +8,8 @@ from stream_fs.results import SCHEMA, Status, _known
 
 Reevaluator = Literal["su-msu", "bn-rough"]
 REEVALUATORS: tuple[Reevaluator, ...] = get_args(Reevaluator)
+SAMPLE_ROWS = 50_000
+"""The most records that the service, the commands and the report give to a re-evaluator."""
 
 
 @dataclass(frozen=True)

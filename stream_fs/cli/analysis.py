@@ -110,7 +110,8 @@ def select(
 def _opinion(
     engine: "Engine", event: Event, selector: Reevaluator, redundancy: "Redundancy"
 ) -> Opinion:
-    from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
+    from stream_fs.opinion import SAMPLE_ROWS
+    from stream_fs.selectors.opinions import second_opinion
 
     with progress(f"Selecting with {selector}"):
         sample = engine.sample(event.target, SAMPLE_ROWS)

@@ -9,8 +9,9 @@ from stream_fs.engine import Engine
 from stream_fs.errors import SettingsError
 from stream_fs.estimators.base import Selector
 from stream_fs.estimators.parameters import check_count
+from stream_fs.opinion import SAMPLE_ROWS
 from stream_fs.selectors.g2 import status
-from stream_fs.selectors.opinions import SAMPLE_ROWS, Choice, choose_by_su_msu
+from stream_fs.selectors.opinions import Choice, choose_by_su_msu
 from stream_fs.selectors.sampling import shuffled
 from stream_fs.selectors.su_msu import REDUNDANCIES, Redundancy, rank
 from stream_fs.selectors.validation import FOLDS, Folds

@@ -8,13 +8,13 @@ import numpy as np
 from stream_fs.counting.counts import Counts
 from stream_fs.counting.sample import Sample
 from stream_fs.engine import Engine
-from stream_fs.opinion import REEVALUATORS, CurvePoint, Opinion
+from stream_fs.opinion import REEVALUATORS, SAMPLE_ROWS, CurvePoint, Opinion
 from stream_fs.phrases import label_order
 from stream_fs.report import stability
 from stream_fs.report.disclosure import Cells, coarse_scores, common_classes, fold, rounded
 from stream_fs.report.rates import Panel, panels, percent
 from stream_fs.results import Event, Feature, Reason
-from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
+from stream_fs.selectors.opinions import second_opinion
 from stream_fs.settings import Column
 
 _YES = {"1", "yes", "y", "true", "positive"}

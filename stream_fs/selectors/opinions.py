@@ -12,8 +12,6 @@ from stream_fs.selectors.information import any_signal
 from stream_fs.selectors.sampling import shuffled
 from stream_fs.selectors.validation import FOLDS, Folds
 
-SAMPLE_ROWS = 50_000
-"""The most records that the service, the commands and the report give to a re-evaluator."""
 LONGEST_CURVE = 30
 """The most features that su-msu chooses when it is not told how many."""
 

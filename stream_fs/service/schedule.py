@@ -8,7 +8,7 @@ from typing import Any
 
 from stream_fs.counting.sample import Sample
 from stream_fs.engine import Engine
-from stream_fs.selectors import opinions
+from stream_fs.opinion import SAMPLE_ROWS
 from stream_fs.service import logs
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
@@ -46,7 +46,7 @@ class Schedule:
             return
         self._mark = {"reevaluated": now(), "reevaluated_read": status.read}
         work = [
-            (engine.sample(event.target, opinions.SAMPLE_ROWS), event.names)
+            (engine.sample(event.target, SAMPLE_ROWS), event.names)
             for event in status.events
             if event.records
         ]
@@ -57,6 +57,8 @@ class Schedule:
     def _round(
         self, name: str, work: list[tuple[Sample, tuple[str, ...]]], max_features: int | None
     ) -> None:
+        from stream_fs.selectors import opinions  # scikit-learn would add a second to each start.
+
         for sample, g2_set in work:
             for selector in self._selectors:
                 if self._closed:

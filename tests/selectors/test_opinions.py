@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from stream_fs.engine import Engine
-from stream_fs.opinion import REEVALUATORS, Opinion
+from stream_fs.opinion import REEVALUATORS, SAMPLE_ROWS, Opinion
 from stream_fs.patients import NOISE, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.records.files import read_files
 from stream_fs.records.messages import from_records
-from stream_fs.selectors.opinions import SAMPLE_ROWS, second_opinion
+from stream_fs.selectors.opinions import second_opinion
 from stream_fs.settings import Reading
 from tests.selectors.samples import noise, sample_of
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 from datetime import timedelta
@@ -79,3 +81,11 @@ def test_a_schedule_in_time_survives_restarts(config):
     first = run(replace(config, reevaluate_every=timedelta(microseconds=1))).opinions
     assert len(first) == 1
     assert run(config).opinions == first
+
+
+def test_the_service_starts_without_scikit_learn():
+    script = (
+        "import sys, stream_fs.service.loop; print({'sklearn', 'scipy.stats'} & {*sys.modules})"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "set()\n"
