@@ -65,7 +65,7 @@ class Branch:
         steps = int((self.path.depths - 1).sum())
         self._lanes_width = LANES * steps if 3 * steps < len(columns) else 0
         self._fixed_bytes = 4096 + 8 * int(self.path.at[-1])
-        self._most_strata = math.prod(radixes.tolist())
+        self.most_strata = math.prod(radixes.tolist())
         self._ordered = shape.ordered[columns], int(shape.ordered[target])
         self._sums: Floats | None = None
         self._tests: Tests | None = None
@@ -83,7 +83,7 @@ class Branch:
     def add(self, levels: Levels, rows: Ints, weights: Ints) -> None:
         """Count these rows, or take them out again, and keep the tests' sums current."""
         count = int(self.nodes.used[STRATA])
-        self.reserve_strata(min(count + len(rows), self._most_strata))
+        self.reserve_strata(min(count + len(rows), self.most_strata))
         found, touched = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
         touches, tables, links = strata.locate(levels, rows, self.path, self.nodes, found, touched)
         touched, lanes = touched[:touches], _NO_LANES
@@ -98,6 +98,18 @@ class Branch:
         strata.count(levels, rows, weights, found, touched, self.path, self.nodes, *lanes)
         self._add_terms(levels, touched, 1.0)
         self._tests = None
+
+    def load(self, levels: Levels, examples: Ints, counts: Int32s) -> None:
+        """Start from `counts`, which has each possible stratum's classes in turn, by levels.
+
+        `examples` has a row of each, if it is not empty.
+        """
+        path, sizes = self.path, counts[:, : self.path.offsets[1]].sum(axis=1, dtype=np.int64)
+        path.about[strata.LONGEST_LIST] = 0
+        self.add(levels, examples[sizes > 0], sizes[sizes > 0])
+        tables = counts.reshape(-1, self.classes, counts.shape[1])
+        self.tables()[1:] = tables[tables.any(axis=(1, 2))]
+        self.nodes.untested[path.late] = counts[:, path.offsets[path.late + 1] - 1].sum(axis=0)
 
     def tests(self, levels: Levels) -> Tests:
         if self._tests is None:

@@ -33,6 +33,8 @@ MOST_NUMBERS = 4096
 
 _RESERVED = np.concatenate([BOX + np.arange(ZERO), np.arange(FIRST - ZERO, dtype=float).view("i8")])
 _TILE = 128
+_GAP = 8
+"""Entries between columns, which would else begin powers of two apart and clash in the cache."""
 
 
 class Summary(NamedTuple):
@@ -78,7 +80,7 @@ class Dictionary:
     def load(self, size: Ints, values: Ints, counts: Ints, spare: Ints | int = 0) -> None:
         """Hold just these entries, column after column, with room for `spare` more."""
         room = np.minimum(size + spare, MOST_SYMBOLS) + 1
-        self.start, self.size = starts(1 << np.ceil(np.log2(room)).astype(np.int64)), size
+        self.start, self.size = starts((1 << np.ceil(np.log2(room)).astype(int)) + _GAP), size
         self.values, self.counts = np.zeros((2, self.start[-1]), np.int64)
         used = self.entries()
         self.values[used], self.counts[used] = values, counts
@@ -141,7 +143,7 @@ class Dictionary:
     def intern(self, values: Ints, columns: Ints) -> Symbols:
         """The symbol of each value in its column."""
         wanted = np.bincount(columns, minlength=len(self.size))
-        if (np.minimum(self.size + wanted, MOST_SYMBOLS) >= np.diff(self.start)).any():
+        if (np.minimum(self.size + wanted, MOST_SYMBOLS) >= np.diff(self.start) - _GAP).any():
             used = self.entries()
             self.load(self.size, self.values[used], self.counts[used], wanted)
         tables = (self.start, self.size, self.values, self._slots, self.dropped)
@@ -199,7 +201,7 @@ def _symbol(
     """Find or add a value. `ABSENT` says that the column needs more room first."""
     if not is_word(value):
         value = value >> dropped[column] << dropped[column]
-    room = start[column + 1] - start[column]
+    room = start[column + 1] - start[column] - _GAP
     slot = _slot(value, start[column], room, values, slots)
     symbol = int(slots[slot])
     if symbol == 0:
@@ -217,7 +219,7 @@ def _symbol(
 @tight
 def _index(start: Ints, size: Ints, values: Ints, slots: Symbols) -> None:
     for column in range(len(size)):
-        first, room = start[column], start[column + 1] - start[column]
+        first, room = start[column], start[column + 1] - start[column] - _GAP
         for symbol in range(ZERO, size[column]):
             slots[_slot(values[first + symbol], first, room, values, slots)] = symbol
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_fs.counting.arrays import Ints, Levels
+from stream_fs.counting.bitmaps import FEWEST_ROWS, MOST_STEPS, Bitmaps
 from stream_fs.counting.branch import EVERY, Address, Branch
 from stream_fs.counting.counts import Shape, Tests
 from stream_fs.counting.ledger import Ledger
@@ -26,18 +27,21 @@ class Tree:
         self.nbytes = 0
         self.branches: OrderedDict[Address, Branch] = OrderedDict()
         """The least recently used comes first."""
+        self._bitmaps: Bitmaps | None = None
+        self._shallow, self._packed_at = 0, ledger.cursor
 
     @property
     def branch_count(self) -> int:
         return len(self.branches)
 
     def branch(self, address: Address) -> Branch:
-        branch = self.branches.get(address)
+        branch, cursor = self.branches.get(address), self.ledger.cursor
+        if cursor != self._packed_at:
+            self._bitmaps, self._shallow, self._packed_at = None, 0, cursor
         if branch is None:
             branch = self._open(address)
             self.keep(address, branch)
         self.branches.move_to_end(address)
-        cursor = self.ledger.cursor
         if branch.cursor != cursor:
             before = branch.nbytes
             for rows, weights in self.ledger.changes(branch.cursor):
@@ -54,7 +58,7 @@ class Tree:
 
     def prune(self, shape: Shape, columns: Ints | None = None) -> None:
         """Drop the branches that count any of `columns`, or all of them."""
-        self.shape = shape
+        self.shape, self._bitmaps = shape, None
         changed = {EVERY, *(range(len(shape.arity)) if columns is None else columns.tolist())}
         for address in list(self.branches):
             outcome, target, given, feature = address
@@ -73,7 +77,21 @@ class Tree:
                     branch.add(self.ledger.levels, *parent.patterns())
                     branch.cursor = cursor
                     break
+        elif (bitmaps := self._bitmaps_for(branch)) is not None:
+            bitmaps.fill(branch, address)
+            branch.cursor = self.ledger.cursor
         return branch
+
+    def _bitmaps_for(self, branch: Branch) -> Bitmaps | None:
+        """A search opens only one branch of one given feature. A second says that more follow."""
+        depth, cells = int(self.shape.arity.max()), self.ledger.rows * len(self.shape.arity)
+        small = branch.most_strata * branch.classes * depth <= MOST_STEPS
+        if not small or self.ledger.rows < FEWEST_ROWS or cells * depth // 8 > self.budget // 2:
+            return None
+        self._shallow += len(branch.path.given) == 1
+        if self._bitmaps is None and self._shallow > 1:
+            self._bitmaps = Bitmaps(self.ledger, self.shape)
+        return self._bitmaps
 
 
 @dataclass(frozen=True)
