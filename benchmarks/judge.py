@@ -10,9 +10,6 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from benchmarks import prediction
-from benchmarks.data import DATA
-from stream_fs.engine import Engine
-from stream_fs.records.files import read_files
 from stream_fs.settings import Reading
 
 FOLDS, MOST_RECORDS = 5, 20_000
@@ -31,9 +28,7 @@ def load(name):
         X, y = _BUNDLED[name](return_X_y=True, as_frame=True)
         return X, y.to_numpy()
     files, reading = TABLES[name]
-    engine = Engine(reading)
-    for batch in read_files([DATA / f for f in files], reading, header=".data" not in files[0]):
-        engine.add(batch)
+    engine = prediction.load(files, reading, header=".data" not in files[0])
     sample = engine.sample(reading.targets[0], MOST_RECORDS)
     numbers = iter(sample.numbers.T)
     columns = {

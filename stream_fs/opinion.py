@@ -1,10 +1,9 @@
 """What a re-evaluator reports, as plain values. Importing this loads no kernels."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
-from stream_fs.results import SCHEMA, Status, _known
+from stream_fs.results import Published, Status
 
 Reevaluator = Literal["su-msu", "bn-rough"]
 REEVALUATORS: tuple[Reevaluator, ...] = get_args(Reevaluator)
@@ -32,7 +31,7 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
-class Opinion:
+class Opinion(Published):
     """A second opinion on an outcome's key features. It never changes the G² set."""
 
     selector: Reevaluator
@@ -55,18 +54,3 @@ class Opinion:
     """That set's score on the same folds. It was chosen on all records, which flatters it."""
     agreement: float | None = None
     """The features in both sets, as a share of those in either (Jaccard). 1 if both are empty."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(feature.name for feature in self.features)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, **asdict(self)}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """Read an opinion, passing over fields that a later release added."""
-        fields = _known(cls, data)
-        fields["features"] = tuple(Pick(**_known(Pick, pick)) for pick in data["features"])
-        fields["curve"] = tuple(CurvePoint(**_known(CurvePoint, point)) for point in data["curve"])
-        return cls(**fields)

@@ -1,8 +1,8 @@
 """What the engine reports, as plain values. Importing this loads no kernels."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from dataclasses import Field, asdict, dataclass, fields, is_dataclass
+from typing import Any, Literal, Self, get_args
 
 SCHEMA = 1
 
@@ -23,8 +23,37 @@ class Feature:
     suspected_leak: bool = False
 
 
+class Published:
+    """A dataclass with `features` that travels as JSON."""
+
+    features: tuple[Any, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **asdict(self)}  # type: ignore[call-overload]
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Fields that a later release added are passed over."""
+        return _read(cls, data)
+
+
+def _read(cls: Any, data: Mapping[str, Any]) -> Any:
+    def value(field: Field[Any]) -> Any:
+        found = data[field.name]
+        if not isinstance(found, list | tuple):
+            return found
+        kind = get_args(field.type)[0]
+        return tuple(_read(kind, item) if is_dataclass(kind) else item for item in found)
+
+    return cls(**{field.name: value(field) for field in fields(cls) if field.name in data})
+
+
 @dataclass(frozen=True)
-class Event:
+class Event(Published):
     """An outcome's whole set of key features, and how it differs from the revision before."""
 
     name: str
@@ -44,28 +73,6 @@ class Event:
     @property
     def key(self) -> str:
         return f"{self.name}/{self.target}"
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(feature.name for feature in self.features)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, **asdict(self)}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """Read an event, passing over fields that a later release added."""
-        fields = _known(cls, data)
-        fields["features"] = tuple(Feature(**_known(Feature, f)) for f in data["features"])
-        return cls(**fields)
-
-
-def _known(cls: Any, data: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in data.items()
-        if name in cls.__dataclass_fields__
-    }
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ MAX_NAME_LENGTH = 1_000
 MAX_CELLS = 1 << 28
 """Records times fields in one batch. Only messages that keep inventing fields come near it."""
 
+NEEDS_REGISTRY = "it begins like Avro, which needs --registry"
+
 
 class Unreadable(InputError):
     """Why a message or a value cannot be read. The reason never quotes it."""

@@ -15,7 +15,12 @@ from stream_fs.records.batch import Batch
 from stream_fs.records.collector import Collector, Fields
 from stream_fs.records.envelopes import MARKS, Change, Envelopes
 from stream_fs.records.keys import MessageKeys
-from stream_fs.records.limits import MAX_MESSAGE_BYTES, RegistryUnavailable, Unreadable
+from stream_fs.records.limits import (
+    MAX_MESSAGE_BYTES,
+    NEEDS_REGISTRY,
+    RegistryUnavailable,
+    Unreadable,
+)
 from stream_fs.records.nesting import NESTED, field_name, flattened
 from stream_fs.records.parsing import MSGPACK_STARTS, parse_json, parse_msgpack
 from stream_fs.records.rules import read_key, read_time
@@ -141,7 +146,7 @@ class Decoder:
         if value[0]:
             return parse_json(value), ""
         if self._registry is None:
-            raise Unreadable("it begins like Avro, which needs --registry")
+            raise Unreadable(NEEDS_REGISTRY)
         return self._registry.decode(value)
 
     def _entries(self, message: Any, key: bytes | None, schema: str) -> list[_Entry]:

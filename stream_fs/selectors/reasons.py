@@ -31,7 +31,10 @@ class Explainer:
         self._alpha = math.log(climber.search.alpha)
         self._alone, self._given_core = climber.tests(()), climber.tests(core(members))
         margins = self._counts.margins()
+        values = np.arange(margins.shape[1]) < missing[:, None]
+        margins = np.where((missing > 1)[:, None], margins * values, margins)
         self._minorities = margins.sum(axis=1) - margins.max(axis=1)
+        """The records that lack a column's commonest value, gaps aside if it has several."""
 
     def reasons(self) -> list[Reason]:
         inside = [self._selected(feature) for feature in self._members]

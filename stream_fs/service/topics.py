@@ -9,8 +9,9 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.consumer.fetcher import ConsumerRecord
 
-from stream_fs.errors import BrokerError, StateError
+from stream_fs.errors import BrokerError, SettingsError, StateError
 from stream_fs.records.batch import Batch
+from stream_fs.records.limits import NEEDS_REGISTRY
 from stream_fs.records.messages import Decoder, RegistryUnavailable, Reject
 from stream_fs.service.cluster import Cluster
 from stream_fs.service.config import RunConfig
@@ -22,6 +23,7 @@ from stream_fs.store.status import Status
 
 BATCH_BYTES = 32 << 20
 IDLE_SECONDS = 1.0
+_AVRO_FOR_SURE = 3
 GROUP_COMMIT_SECONDS = 5.0
 
 
@@ -93,6 +95,7 @@ class TopicSource:
         self._decoder = Decoder(config.reading, registry=config.registry, fields=fields)
         self._registry = Outage("registry", "the schema registry", metrics.reachable)
         self._registry.end()
+        self._has_decoded = False
 
         stored = stored_positions(config, status)
         # A topic's place in this list says which fields it owns, so the stored order stands.
@@ -143,7 +146,17 @@ class TopicSource:
                     raise Stopped from None
             else:
                 self._registry.end()
+                self._refuse_if_avro(*decoded)
                 return decoded
+
+    def _refuse_if_avro(self, batch: Batch, rejects: list[Reject]) -> None:
+        """A forgotten --registry must not reject a whole topic. Stray messages stop nothing."""
+        self._has_decoded |= len(batch) > 0
+        avro = sum(reject.reason == NEEDS_REGISTRY for reject in rejects)
+        if not self._has_decoded and avro == len(rejects) >= _AVRO_FOR_SURE:
+            raise SettingsError(
+                "The messages are Avro. Name their registry with --registry."
+            )
 
     def stored(self, *, closing: bool = False) -> None:
         """Tell the consumer group, only for lag tools: the store's offsets are the truth."""

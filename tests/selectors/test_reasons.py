@@ -15,7 +15,7 @@ def explained(search=None):
         "cause_copy": cause,
         "proxy": cause ^ (random.random(n) < 0.2),
         "noise": noise,
-        "seldom": (np.arange(n) % 1500 == 0).astype(int),
+        "seldom": np.where(noise, (np.arange(n) % 1500 == 0).astype(int), None),
         "ordered": np.where(ordered, lab, None),
         "level": np.where(taken, level, None),
         "other": other,

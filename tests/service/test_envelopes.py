@@ -10,6 +10,7 @@ import fastavro
 import msgpack
 import pytest
 
+from stream_fs.errors import SettingsError
 from stream_fs.patients import IDENTIFIER, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.stream import Stream
 from tests.service.ward import get, until
@@ -105,6 +106,14 @@ def test_change_events_update_and_delete(ward):
     ward.send([*values, update, update], keys=[{"id": 1}] * 3 + [{"id": 2}] * 3)
     totals = ward.run(batch_size=2).totals
     assert (totals.counted, totals.deleted, totals.rejected) == (1, 1, 0)
+
+
+def test_a_forgotten_registry_stops_it_before_anything_is_lost(ward, registry):
+    ward.send(map(avro, RECORDS[:100]))
+    with pytest.raises(SettingsError, match="--registry"):
+        ward.run()
+    totals = ward.run(registry=registry.url).totals
+    assert (totals.counted, totals.rejected) == (100, 0)
 
 
 def test_a_registry_outage_pauses_the_stream_and_rejects_nothing(ward, registry, caplog):
