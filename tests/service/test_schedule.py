@@ -84,9 +84,7 @@ def test_a_schedule_in_time_survives_restarts(config):
 
 
 def test_the_service_starts_without_scikit_learn():
-    script = (
-        "import sys, stream_fs.service.loop;"
+    script = "import sys, stream_fs.service.loop;"
     script += "print({'sklearn', 'scipy.stats'} & set(sys.modules))"
-    )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "set()\n"
