@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,37 +94,17 @@ class _Relayed(Metrics):
 class Partition(Shard):
     def __init__(self, config: RunConfig, number: int, secret: bytes, committed: Mark) -> None:
         """`committed` is how far it had been read when the coordinator last stored the sets."""
-        path, (topic,) = directory(config.state, number), config.topics
-        store = Store(path, write=True, wait=_HANDOVER_SECONDS)
-        state = State(store, config.reading, config.search, name=config.name, default_name=topic)
-        super().__init__(state.engine.tally)
-        if state.status.has_held_records and self.tally.intake.words.secret != secret:
-            raise StateError(
-                f"{path} is of another state than the one in {config.state}. Put back the "
-                "coordinator's own state, or give a new --state directory."
-            )
-        self.tally.intake.words.secret = secret
-        self._state, self._metrics, self._saved = state, _Relayed(), self.extent
+        self._metrics = _Relayed()
+        with ExitStack() as on_failure:
+            store = Store(directory(config.state, number), write=True, wait=_HANDOVER_SECONDS)
+            self._state = _state(on_failure.enter_context(store), config, secret)
+            self._source = _source(self._state, config, number, committed, self._metrics)
+            on_failure.pop_all()
+        super().__init__(self._state.engine.tally)
+        self._saved = self.extent
         self._witnesses: Ints = np.zeros(0, np.int64)
         self._note_keys(0)
         self._step = Step(NOTHING, {}, behind=True)
-
-        assert config.kafka is not None
-        cluster = _OnePartition(config.kafka, patient=not config.until_end)
-        cluster.number, status = number, state.status
-        lost = committed.offset > 0 and not status.positions
-        if lost:
-            start = {topic: {"id": committed.topic_id, "offsets": {number: 0}}}
-            status = replace(status, positions={"topics": start})
-        try:
-            self._source = TopicSource(config, status, cluster, self._metrics, state.engine.fields)
-        except BrokerError as error:
-            if not lost:
-                raise
-            raise StateError(
-                f"The store of partition {number} is missing from {path}, and cannot be rebuilt "
-                f"from the topic. Put it back from a backup if there is one. {error}"
-            ) from None
         self._steps, self._decoding = self._source.steps(), ThreadPoolExecutor(1)
         self._next = self._decoding.submit(next, self._steps)
 
@@ -182,3 +162,36 @@ class Partition(Shard):
         if "keys" in ledger.arrays:
             keys = ledger.arrays["keys"][first_row : ledger.rows]
             self._witnesses = np.union1d(self._witnesses, keys[keys != 0])[:_WITNESSES].copy()
+
+
+def _state(store: Store, config: RunConfig, secret: bytes) -> State:
+    state = State(store, config.reading, config.search, name=config.name, default_name="")
+    words = state.engine.tally.intake.words
+    if state.status.has_held_records and words.secret != secret:
+        raise StateError(
+            f"{store.directory} is of another state than the one in {config.state}. Put back the "
+            "coordinator's own state, or give a new --state directory."
+        )
+    words.secret = secret
+    return state
+
+
+def _source(
+    state: State, config: RunConfig, number: int, committed: Mark, metrics: Metrics
+) -> TopicSource:
+    """A store that has been lost is read again from offset 0, so that any gap shows."""
+    assert config.kafka is not None
+    cluster, status = _OnePartition(config.kafka, patient=not config.until_end), state.status
+    cluster.number = number
+    if lost := committed.offset > 0 and not status.positions:
+        start = {"id": committed.topic_id, "offsets": {number: 0}}
+        status = replace(status, positions={"topics": {config.topics[0]: start}})
+    try:
+        return TopicSource(config, status, cluster, metrics, state.engine.fields)
+    except BrokerError as error:
+        if not lost:
+            raise
+        raise StateError(
+            f"The store of partition {number} is missing from {state.store.directory}, and cannot "
+            f"be rebuilt from the topic. Put it back from a backup if there is one. {error}"
+        ) from None

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.cluster.codes import add_presence
 from stream_fs.cluster.deltas import Delta, delta_of
 from stream_fs.cluster.tree import Question
 from stream_fs.counting import rules
@@ -133,7 +132,7 @@ class Shard:
             if name in had and (name, value) not in had
         ]
         intake.lists.columns += sorted({column for column, *_ in new} - {*intake.lists.columns})
-        add_presence(intake, new)
+        intake.add_presence(new)
         kept = [
             columns.index[name]
             for name in left_out.keys() & had

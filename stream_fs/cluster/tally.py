@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from stream_fs.cluster.codes import add_presence, common_codes
 from stream_fs.cluster.deltas import Delta
 from stream_fs.cluster.shard import Report, Shards, Translation, columns_of
 from stream_fs.cluster.tree import Question, SummedTree
@@ -16,9 +15,13 @@ from stream_fs.counting.arrays import Ints, spans, starts
 from stream_fs.counting.dictionary import LEADING, MISSING, ZERO
 from stream_fs.counting.tally import Tally
 from stream_fs.counting.words import COMMON
+from stream_fs.errors import InputError
 from stream_fs.records.batch import FIRST_WORD, payloads
 from stream_fs.results import Totals
 from stream_fs.settings import Reading
+
+MOST_RECORDS = 2**31 - 1
+"""What a cell of a table holds."""
 
 
 class SummedTally(Tally):
@@ -40,6 +43,11 @@ class SummedTally(Tally):
         newest = max(report.newest for report in reports)
         if any(report.newest < newest for report in reports):
             reports = self._all("expire", newest)
+        if sum(report.counted for report in reports) > MOST_RECORDS:
+            raise InputError(
+                f"More than {MOST_RECORDS:,} records cannot be counted together. Give a new "
+                "--state directory and a --window."
+            )
         before = self.reports
         self._hear(reports)
         if [report.extent for report in before] == [report.extent for report in reports]:
@@ -103,7 +111,7 @@ class SummedTally(Tally):
         dictionary, tidyings = self.intake.dictionary, self.intake.tidyings
         dictionary.counts[:], self.intake.counted, self.to_symbols = 0, 0, []
         for report in self.reports:
-            if self.intake._running_out():
+            if self.intake.running_out():
                 self._tidy()
             self._add(report, np.array([known.get(key, -1) for key in report.columns], np.int64))
         if tidyings != self.intake.tidyings:
@@ -154,7 +162,7 @@ class SummedTally(Tally):
             words = common[payloads(common.view(np.float64)) >= FIRST_WORD]
             self._learn([(column, value) for value in words.tolist()])
         held = sum(report.cursor.rows - report.cursor.kills for report in self.reports)
-        add_presence(intake, new := common_codes(intake, held))
+        intake.add_presence(new := intake.common_codes(held))
         codes = {
             key: name.removeprefix(f"{key[0]}=")
             for key, name in zip(columns_of(self), columns.names, strict=True)

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import secrets
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -143,7 +144,7 @@ def connected(fleet: Fleet) -> Iterator[None]:
     address = fleet.address
     with contextlib.ExitStack() as stack:
         if address is None:
-            stack.enter_context(_keeping_to_this_machine())
+            stack.enter_context(keeping_to_this_machine())
         try:
             import ray
         except ImportError:
@@ -152,6 +153,8 @@ def connected(fleet: Fleet) -> Iterator[None]:
             local = {"address": "local", "num_cpus": fleet.workers, "include_dashboard": False}
             where = local if address is None else {"address": address}
             stack.callback(ray.shutdown)
+            # Even without `log_to_driver`, Ray would tell of a worker's death on standard output.
+            ray._private.worker._worker_logs_enabled = False
             try:
                 ray.init(log_to_driver=False, logging_level=logging.ERROR, **where)
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
@@ -161,20 +164,22 @@ def connected(fleet: Fleet) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _keeping_to_this_machine() -> Iterator[None]:
+def keeping_to_this_machine() -> Iterator[None]:
     """Ray listens on loopback only and behind a token, calls nobody, and leaves no file.
 
     Even with usage statistics off, it asks cloud metadata addresses which cloud it is in, unless
     it finds a cluster's configuration in the home directory.
     """
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
+    # The usual temporary directory of macOS is too long a path for Ray's sockets.
+    place = os.environ.get("RAY_TMPDIR", "/tmp" if sys.platform == "darwin" else None)
+    with tempfile.TemporaryDirectory(prefix="ray", dir=place, ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        Path(home, ".ray").mkdir()
-        Path(home, ".ray", "auth_token").write_text(secrets.token_hex())
         settings = {
             "HOME": home,
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
             "RAY_TMPDIR": home,
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

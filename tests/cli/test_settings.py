@@ -135,7 +135,8 @@ def test_every_option_can_come_by_every_way(way, configured, monkeypatch):
 
 def test_that_leaves_out_only_options_that_contradict_the_rest():
     names = {option.name.replace("_", "-") for option in RUN.params}
-    assert names - EVERYTHING.keys() == {"config", "files", "message-key", "registry"}
+    others = {"config", "files", "message-key", "registry", "workers", "ray-address"}
+    assert names - EVERYTHING.keys() == others
 
 
 def test_with_no_options_the_defaults_are_the_services(configured):
