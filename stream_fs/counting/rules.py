@@ -207,15 +207,17 @@ def _least_common(counts: Ints, words: Ints, room: int) -> int:
 def _are_serial(values: Ints, counts: Ints, order: Ints, records: int) -> bool:
     """Whether whole numbers were handed out, not measured.
 
-    Either nearly all are long and most are distinct, or they are so dense that measurements
-    would often coincide, and yet these all but never do.
+    Either they are so dense that measurements would often coincide, and yet these all but never
+    do. Or most are distinct and nearly all are long: eight digits, or seven and no bell curve.
     """
     low, high = len(order) // 4, 3 * len(order) // 4
     span = as_number(values[order[high]]) - as_number(values[order[low]])
     meetings = (high - low) ** 2 / (2 * span)
     if meetings > 12 + 50 * (records - len(order)):
         return True
-    return len(order) > max(records // 2, 50) and as_number(values[order[len(order) // 20]]) >= 1e6
+    least = as_number(values[order[len(order) // 20]])
+    is_flat = as_number(values[order[-1 - len(order) // 20]]) - least < 2.1 * span
+    return len(order) > max(records // 2, 50) and least >= (1e6 if is_flat else 1e7)
 
 
 @tight

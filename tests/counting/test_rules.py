@@ -52,6 +52,8 @@ def test_each_column_keeps_its_own_spelling():
         ([f"w{i}q" for i in range(500)], "identifier"),
         ([f"seen on day {i} by the team" for i in range(500)], "text"),
         (RANDOM.normal(size=3000), "number"),
+        (RANDOM.integers(10**6, 10**7, 3000), "identifier"),
+        (RANDOM.normal(4_700_000, 500_000, 3000).astype(int), "number"),
         (RANDOM.choice(np.arange(150_000, 450_000), 300, replace=False), "number"),
         (RANDOM.integers(18, 95, 3000), "number"),
         ([4] * 50, "constant"),
