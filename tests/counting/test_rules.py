@@ -11,7 +11,8 @@ NOISE = RANDOM.integers(2, size=3000)
 
 
 def read(values, **reading):
-    return engine_of({"v": values, "y": NOISE[: len(values)]}, **reading).columns()[0]
+    columns = engine_of({"v": values, "y": NOISE[: len(values)]}, **reading).columns()
+    return next(column for column in columns if column.name == "v")
 
 
 @pytest.mark.parametrize(
