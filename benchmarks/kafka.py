@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import orjson
-from benchmarks.tables import table
 from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.feeds import OUTCOME, messages, stays
+from benchmarks.tables import table
 from stream_fs.service.subscribe import subscribe
 from stream_fs.settings import Reading
 from tests.broker import Broker

@@ -6,9 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.tables import table
-
 from benchmarks.feeds import KEY, OUTCOME, messages, stays
+from benchmarks.tables import table
 from stream_fs.store.status import read_status
 from stream_fs.stream import Stream
 from tests.broker import Broker

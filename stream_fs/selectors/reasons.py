@@ -12,9 +12,12 @@ from stream_fs.counting.tree import test_patterns
 from stream_fs.results import Reason
 from stream_fs.selectors.climber import Climber, Members, core, information
 from stream_fs.selectors.g2 import FEWEST_RECORDS
+from stream_fs.selectors.information import entropy
 from stream_fs.selectors.tracker import describe
 
 _MOST_STAND_INS = 10
+_ALIKE = 0.25
+"""The share of a feature's entropy that a stand-in explains. In thin strata, anything hides it."""
 _FEWEST_EXPECTED = 5
 _RECORDS_IN_STRATUM = 3
 """Strata with fewer records than this, on average, can hide a real dependence."""
@@ -31,6 +34,7 @@ class Explainer:
         self._alpha = math.log(climber.search.alpha)
         self._alone, self._given_core = climber.tests(()), climber.tests(core(members))
         margins = self._counts.margins()
+        self._entropies = entropy(margins)
         values = np.arange(margins.shape[1]) < missing[:, None]
         margins = np.where((missing > 1)[:, None], margins * values, margins)
         self._minorities = margins.sum(axis=1) - margins.max(axis=1)
@@ -82,7 +86,9 @@ class Explainer:
         rivals = climber.strongest(
             climber.tests(given), climber.enter, self._members, _MOST_STAND_INS
         )
-        return [r for r in rivals if climber.test(feature, [*given, r]).log_p[0] > self._alpha]
+        least = _ALIKE * self._entropies[feature]
+        alike = (r for r in rivals if information(self._counts.test(r, feature, ()))[0] >= least)
+        return [r for r in alike if climber.test(feature, [*given, r]).log_p[0] > self._alpha]
 
     def _signal(self, feature: int, given: list[int]) -> Literal["value", "measured", "both"]:
         """Test the values among the records that have one, and then having one against not."""

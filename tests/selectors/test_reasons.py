@@ -63,3 +63,12 @@ def test_a_feature_that_matters_only_beside_another(reasons):
 def test_a_feature_that_only_a_bound_keeps_out_says_so():
     assert explained(Search(max_features=1))["effect"].left_out_as == "max_features"
     assert explained(Search(min_information=0.08))["ordered"].left_out_as == "min_information"
+
+
+def test_an_unrelated_cause_is_no_stand_in_however_thin_the_strata():
+    random = np.random.default_rng(0)
+    causes = {f"cause{i}": random.integers(5, size=3000) for i in range(14)}
+    y = chance(random, 0.35 * (sum(causes.values()) - 28))
+    engine = engine_of(causes | {"y": y}, Search(max_features=5))
+    engine.select()
+    assert [reason.stand_ins for reason in engine.explain("y")] == [()] * 14
