@@ -101,7 +101,7 @@ class Partition(Shard):
             self._source = _source(self._state, config, number, committed, self._metrics)
             on_failure.pop_all()
         super().__init__(self._state.engine.tally)
-        self._saved = self.extent
+        self._saved = None if self._state.settings_changed else self.extent
         self._witnesses: Ints = np.zeros(0, np.int64)
         self._note_keys(0)
         self._step = Step(NOTHING, {}, behind=True)
