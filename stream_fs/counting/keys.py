@@ -85,6 +85,7 @@ def merge(
     for i in range(len(previous)):
         row, old = first + i, previous[i]
         described = old >= 0 and state[old] & COUNTED != 0 and not deletes[i]
+        is_first = old < 0 or state[old] & BARE != 0 or sources[old] & came_from[i] == 0
         for column in range(len(owners)):
             symbol = symbols[row, column]
             before = symbols[old, column] if old >= 0 else MISSING if begun[column] else LEADING
@@ -95,6 +96,8 @@ def merge(
             elif symbol != ABSENT:
                 owners[column] |= came_from[i]
                 described |= features[column]
+            if before == LEADING and is_first and begun[column] and owners[column] & came_from[i]:
+                before = MISSING  # The record is older than the column, but this part of it is not.
             if symbol == ABSENT:
                 symbol = before
                 if old >= 0 and list_of[column] >= 0:

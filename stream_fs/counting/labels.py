@@ -84,7 +84,7 @@ def _ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
     if not cuts:
         return ["any number"]
     from_zero = numbers is not None and numbers.min(initial=0) == 0
-    if numbers is not None and (numbers == np.floor(numbers)).all():
+    if numbers is not None and ((numbers == np.floor(numbers)) & (abs(numbers) < 1e15)).all():
         lows = [math.ceil(cut) for cut in cuts]
         inner = [f"{a}" if b == a + 1 else f"{a} to {b - 1}" for a, b in pairwise(lows)]
         return ["0" if from_zero and lows[0] == 1 else f"≤ {lows[0] - 1}", *inner, f"≥ {lows[-1]}"]

@@ -24,11 +24,6 @@ def box(payload: ArrayLike) -> NDArray[np.float64]:
     return (np.asarray(payload, np.int64) | BOX).view(np.float64)
 
 
-def word_cells(indexes: ArrayLike) -> NDArray[np.float64]:
-    """The cells that stand for these entries of `Batch.words`."""
-    return box(np.asarray(indexes, np.int64) + FIRST_WORD)
-
-
 def payloads(cells: NDArray[np.float64]) -> NDArray[np.int64]:
     """What each cell has boxed, or 0 for a number or a missing value."""
     bits = cells.view(np.int64)

@@ -34,6 +34,15 @@ def test_a_record_waits_for_both_sides_and_a_delete_clears_only_its_own():
     assert send(engine, 0, {"id": 1}, {"id": 2}, delete=True) == Totals(0, 1, replaced=4, deleted=1)
 
 
+@pytest.mark.parametrize("first", [{"y": 1}, {"y": 1, "ward": 2}])
+@pytest.mark.parametrize("gap", [{"lab": None}, {}])
+def test_gaps_in_a_topic_that_is_read_second_are_missing_and_not_a_late_start(first, gap):
+    engine = Engine(KEYED)
+    send(engine, 0, *({"id": i, **first} for i in range(400)))
+    send(engine, 1, *({"id": i, "age": 1} | (gap if i % 2 else {"lab": 5}) for i in range(400)))
+    assert next(c for c in engine.columns() if c.name == "lab").levels == ("5", "(missing)")
+
+
 def test_a_deleted_value_is_gone_from_storage_after_compaction():
     engine, disk, value = Engine(KEYED), Disk(), np.float64(987_654.5).tobytes()
     send(engine, 0, *({"id": i, "a": 987_654.5 if i == 7 else i % 3, "y": 1} for i in range(50)))

@@ -111,3 +111,9 @@ def test_a_word_that_becomes_common_gets_a_level_long_before_the_records_double(
     follow(engine, records({"v": words, "y": NOISE}), 3000)
     follow(engine, records({"v": ["flu", "novel"] * 200, "y": NOISE[:400]}), 50)
     assert "novel" in engine.columns()[0].levels
+
+
+def test_infinity_is_a_number_like_any_other():
+    engine, X = Engine(Reading(("y",))), np.array([*range(20)] * 11 + [np.inf] * 300)[:, None]
+    engine.add(array_batch(engine, X, NOISE[: len(X)]))
+    assert engine.columns()[0].levels == ("< 12", "12 to < inf", "≥ inf")
