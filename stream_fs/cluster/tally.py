@@ -179,15 +179,6 @@ class SummedTally(Tally):
             self._hear(self._all("follow", codes, erased))
             self._add_up()
 
-    def _derive(self, columns: Ints) -> None:
-        """By chance, each partition has missing values before its first. Take their average."""
-        summary = self.intake.dictionary.summary
-        if not self.in_sequence:
-            summary = summary._replace(counts=summary.counts.copy())
-            leading = summary.start[:-1] + LEADING
-            summary.counts[leading] = -(-summary.counts[leading] // len(self.reports))
-        self.adopt(columns, rules.derive(summary, self.columns.flags, columns))
-
     def _hand_out(self) -> None:
         """Tell each shard the level of each of its symbols."""
         self._learn(self.named_words())

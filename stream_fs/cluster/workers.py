@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ from logging.handlers import QueueHandler
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
+from urllib.parse import urlsplit
 
 from stream_fs.cluster.settings import Fleet
 from stream_fs.errors import ClusterError, SettingsError, StreamFsError
@@ -156,6 +158,9 @@ def connected(fleet: Fleet) -> Iterator[None]:
             # Even without `log_to_driver`, Ray would tell of a worker's death on standard output.
             ray._private.worker._worker_logs_enabled = False
             try:
+                if address not in (None, "auto"):  # Ray would keep trying for many minutes.
+                    head = urlsplit(f"//{address}")
+                    socket.create_connection((head.hostname, head.port or 0), 10).close()
                 ray.init(log_to_driver=False, logging_level=logging.ERROR, **where)
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 place = "on this machine" if address is None else f"at {address}"

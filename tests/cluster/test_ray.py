@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -58,6 +59,15 @@ def addresses_of(process):
             sockets = member.net_connections()
             found |= {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
     return found
+
+
+def test_an_address_where_no_ray_listens_is_refused(cluster):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        options = ("--target", "y", "--workers", 1, "--ray-address", address)
+        result = stream_fs("select", "stays.csv", *options)
+    assert (result.code, f"Ray at {address} cannot be used" in result.err) == (6, True)
 
 
 def test_select_gives_the_same_with_any_number_of_workers(nodes, tmp_path):

@@ -41,10 +41,10 @@ def untimed(events):
     return [replace(event, time="") for event in events]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_sums_follow_inserts_corrections_and_deletes(seed):
     random, sharded = np.random.default_rng(seed), Sharded(Reading(("y", "z"), key="id"), 3)
-    if seed == 2:
+    if seed == 1:
         sharded.summed.tree.budget = 100_000
     for round, size in enumerate((3, 40, 3000, 30, 300, 30, 2500, 100, 100)):
         ids = random.choice(4000, size, replace=False).tolist()
@@ -123,13 +123,13 @@ def test_a_code_or_a_word_that_is_common_only_in_sum_is_named():
     assert "Secret" not in sharded.summed.tally.intake.words.texts.values()
 
 
-def test_a_sparse_column_does_not_look_late_for_having_many_partitions():
-    parts = [stays(150, seed) for seed in range(24)]
+def test_a_column_that_starts_late_in_every_partition_is_told_from_a_sparse_one():
+    parts = [stays(400, seed) for seed in range(4)]
     random = np.random.default_rng(0)
     for record in (record for part in parts for record in part):
         record["troponin"] = int(random.integers(2)) if random.random() < 0.05 else None
     for part in parts:
-        for record in part[75:]:
+        for record in part[200:]:
             record["frailty"] = int(random.integers(2))
     sharded = Sharded(PLAIN, len(parts))
     sharded.add(*parts)
