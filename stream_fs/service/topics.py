@@ -154,9 +154,7 @@ class TopicSource:
         self._has_decoded |= len(batch) > 0
         avro = sum(reject.reason == NEEDS_REGISTRY for reject in rejects)
         if not self._has_decoded and avro == len(rejects) >= _AVRO_FOR_SURE:
-            raise SettingsError(
-                "The messages are Avro. Name their registry with --registry."
-            )
+            raise SettingsError("The messages are Avro. Name their registry with --registry.")
 
     def stored(self, *, closing: bool = False) -> None:
         """Tell the consumer group, only for lag tools: the store's offsets are the truth."""
