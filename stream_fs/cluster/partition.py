@@ -13,7 +13,7 @@ import numpy as np
 from stream_fs.cluster.shard import Report, Shard
 from stream_fs.counting.arrays import Ints
 from stream_fs.errors import BrokerError, StateError
-from stream_fs.service.cluster import Cluster, Topic
+from stream_fs.service.brokers import Brokers, Topic
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import NOTHING, Step
@@ -65,7 +65,7 @@ def directory(state: Path, number: int) -> Path:
     return state / PARTITIONS / str(number)
 
 
-class _OnePartition(Cluster):
+class _OnePartition(Brokers):
     """Kafka as if each topic had only this partition."""
 
     number: int
@@ -181,13 +181,13 @@ def _source(
 ) -> TopicSource:
     """A store that has been lost is read again from offset 0, so that any gap shows."""
     assert config.kafka is not None
-    cluster, status = _OnePartition(config.kafka, patient=not config.until_end), state.status
-    cluster.number = number
+    brokers, status = _OnePartition(config.kafka, patient=not config.until_end), state.status
+    brokers.number = number
     if lost := committed.offset > 0 and not status.positions:
         start = {"id": committed.topic_id, "offsets": {number: 0}}
         status = replace(status, positions={"topics": {config.topics[0]: start}})
     try:
-        return TopicSource(config, status, cluster, metrics, state.engine.fields)
+        return TopicSource(config, status, brokers, metrics, state.engine.fields)
     except BrokerError as error:
         if not lost:
             raise

@@ -18,7 +18,7 @@ from stream_fs.phrases import listed, plural
 from stream_fs.records.batch import Batch
 from stream_fs.results import Event
 from stream_fs.service import loop
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import RunConfig
 from stream_fs.service.follower import Follower
 from stream_fs.service.metrics import Metrics
@@ -63,7 +63,7 @@ class Rounds:
     replayable = False
 
     def __init__(
-        self, config: RunConfig, workers: Workers, state: State, cluster: Cluster, metrics: Metrics
+        self, config: RunConfig, workers: Workers, state: State, brokers: Brokers, metrics: Metrics
     ) -> None:
         assert isinstance(state.engine, SummedEngine)
         status = state.status
@@ -71,21 +71,21 @@ class Rounds:
             config, state=config.state.resolve(), name=status.name, reading=status.reading
         )
         self._workers, self._engine = workers, state.engine
-        self._cluster, self._metrics = cluster, metrics
+        self._brokers, self._metrics = brokers, metrics
         (self._topic,) = config.topics
         stored = stored_positions(config, status).get(self._topic, {})
         self._marks = [Mark(*mark) for mark in stored.get("marks", ())]
         self._read = stored.get("read", 0)
         self._patience = _LAST_CALLS_SECONDS + config.batch_seconds
         self._engine.tally.shards, workers.meanwhile = workers, self._heed_stop
-        self._partitions = self._open(len(Follower(cluster, config.topics).offsets))
+        self._partitions = self._open(len(Follower(brokers, config.topics).offsets))
 
     def steps(self) -> Iterator[Step]:
         while True:
             yield (step := self._step())
-            if step.last or self._cluster.stop.is_set():
+            if step.last or self._brokers.stop.is_set():
                 return
-            topic = self._cluster.topics([self._topic]).get(self._topic)
+            topic = self._brokers.topics([self._topic]).get(self._topic)
             if topic and len(topic.partitions) > len(self._marks):
                 self._partitions = self._open(len(topic.partitions))
             else:
@@ -96,7 +96,7 @@ class Rounds:
         """Each partition tells the consumer group itself."""
 
     def _heed_stop(self) -> None:
-        self._patience -= self._cluster.stop.is_set()
+        self._patience -= self._brokers.stop.is_set()
         if self._patience < 0:
             raise Stopped
 
@@ -116,7 +116,7 @@ class Rounds:
         if short := self._short(partitions):
             log.warning("Rebuilding the store of partition %s from the topic.", listed(short))
         while self._short(partitions):
-            if self._cluster.stop.is_set():
+            if self._brokers.stop.is_set():
                 raise Stopped
             partitions = self._ask(config.batch_seconds)
         if 0 < before < count and any(partition.report.keyed for partition in partitions):

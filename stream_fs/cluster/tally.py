@@ -179,6 +179,10 @@ class SummedTally(Tally):
             self._hear(self._all("follow", codes, erased))
             self._add_up()
 
+    @property
+    def _partitions(self) -> int:
+        return 1 if self.in_sequence else len(self.reports)
+
     def _hand_out(self) -> None:
         """Tell each shard the level of each of its symbols."""
         self._learn(self.named_words())

@@ -7,7 +7,7 @@ import numpy as np
 from stream_fs.counting import rules
 from stream_fs.counting.arrays import Ints
 from stream_fs.counting.codebook import Codebook
-from stream_fs.counting.dictionary import LISTED, OVERFLOW
+from stream_fs.counting.dictionary import LEADING, LISTED, OVERFLOW
 from stream_fs.counting.intake import Intake
 from stream_fs.counting.ledger import Cursor
 from stream_fs.counting.tree import Tree, TreeCounts
@@ -95,8 +95,17 @@ class Tally:
         waiting = self.ledger.held - self._counted - self._ambiguous
         return Totals(self._counted, waiting, self._ambiguous, **self.intake.fates)
 
+    @property
+    def _partitions(self) -> int:
+        return len(self.intake.begun_on)
+
     def _derive(self, columns: Ints) -> None:
+        """By chance, each partition has some gaps before its first value. Take their average."""
         summary = self.intake.dictionary.summary
+        if self._partitions > 1:
+            counts, leading = summary.counts.copy(), summary.start[:-1] + LEADING
+            counts[leading] = -(-counts[leading] // self._partitions)
+            summary = summary._replace(counts=counts)
         self.adopt(columns, rules.derive(summary, self.columns.flags, columns))
 
     def _notice_tidying(self) -> None:

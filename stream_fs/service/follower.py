@@ -13,7 +13,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from stream_fs.errors import BrokerError
 from stream_fs.service import clients
-from stream_fs.service.cluster import Cluster, Topic
+from stream_fs.service.brokers import Brokers, Topic
 from stream_fs.service.waiting import Outage, Stopped
 from stream_fs.slips import did_you_mean
 
@@ -34,7 +34,7 @@ class Follower:
 
     def __init__(
         self,
-        cluster: Cluster,
+        brokers: Brokers,
         topics: Sequence[str],
         positions: Positions | None = None,
         *,
@@ -42,20 +42,20 @@ class Follower:
         since_ms: int | None = None,
         past_open_transactions: bool = False,
     ) -> None:
-        self._cluster = cluster
+        self._brokers = brokers
         self._names = topics
         self._consumer: KafkaConsumer | None = None
         self._outages = 0
         self._absence = Outage("topic", f"the topic {' and '.join(topics)}")
         self._topics = self._await_topics()
         partitions = [p for topic in self._topics.values() for p in topic.partitions]
-        self.offsets = cluster.offsets(partitions, OffsetSpec.EARLIEST)
-        self.ends = cluster.offsets(
+        self.offsets = brokers.offsets(partitions, OffsetSpec.EARLIEST)
+        self.ends = brokers.offsets(
             partitions, OffsetSpec.LATEST, committed=not past_open_transactions
         )
         """Where the partitions ended at the start."""
         if since_ms is not None:
-            since = cluster.offsets(partitions, since_ms, committed=False)
+            since = brokers.offsets(partitions, since_ms, committed=False)
             self.offsets = {p: since[p] if since[p] >= 0 else self.ends[p] for p in partitions}
         for name, stored in (positions or {}).items():
             self._resume(name, stored, accept_gap)
@@ -72,19 +72,19 @@ class Follower:
             self._consumer = None
 
     def _await_topics(self) -> dict[str, Topic]:
-        cluster = self._cluster
+        brokers = self._brokers
         while True:
-            topics = cluster.topics(self._names)
+            topics = brokers.topics(self._names)
             absent = next((name for name in self._names if name not in topics), None)
             if absent is None:
                 self._absence.end()
                 return topics
-            others = cluster.ask(lambda admin: admin.list_topics())
+            others = brokers.ask(lambda admin: admin.list_topics())
             problem = f"There is no topic {absent}.{did_you_mean(absent, others)}"
-            if not cluster.patient:
+            if not brokers.patient:
                 raise BrokerError(problem)
             self._absence.begin(problem)
-            if cluster.stop.wait(0.5):
+            if brokers.stop.wait(0.5):
                 raise Stopped
 
     def _resume(self, name: str, stored: Mapping[str, Any], accept_gap: bool) -> None:
@@ -102,8 +102,8 @@ class Follower:
             log.warning("%s Going on, as --accept-gap allows.", gap)
 
     def _nearest(self, wanted: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
-        first = self._cluster.offsets(wanted, OffsetSpec.EARLIEST)
-        last = self._cluster.offsets(wanted, OffsetSpec.LATEST, committed=False)
+        first = self._brokers.offsets(wanted, OffsetSpec.EARLIEST)
+        last = self._brokers.offsets(wanted, OffsetSpec.LATEST, committed=False)
         return {p: min(max(offset, first[p]), last[p]) for p, offset in wanted.items()}
 
     @property
@@ -139,7 +139,7 @@ class Follower:
                 self.offsets |= dict.fromkeys(new, 0)
                 self._topics[name] = topic
                 self.close()
-        if self._outages != self._cluster.outage.count:
+        if self._outages != self._brokers.outage.count:
             self.close()  # The brokers may be back at other addresses.
 
     def poll(self, most: int, seconds: float) -> dict[TopicPartition, list[ConsumerRecord]]:
@@ -163,7 +163,7 @@ class Follower:
         polled = self.poll(1000, POLL_SECONDS)
         if not polled:
             self.check()
-        if self._cluster.stop.is_set():
+        if self._brokers.stop.is_set():
             raise Stopped
         return [message for messages in polled.values() for message in messages]
 
@@ -172,12 +172,12 @@ class Follower:
             yield from self.next_messages()
 
     def _connect(self) -> KafkaConsumer:
-        cluster = self._cluster
-        consumer = cluster.retrying(lambda: cluster.once(lambda: clients.consumer(cluster.config)))
+        brokers = self._brokers
+        consumer = brokers.retrying(lambda: brokers.once(lambda: clients.consumer(brokers.config)))
         consumer.assign(list(self.offsets))
         for partition, offset in self.offsets.items():
             consumer.seek(partition, offset)
-        self._consumer, self._outages = consumer, cluster.outage.count
+        self._consumer, self._outages = consumer, brokers.outage.count
         return consumer
 
     def _explain(self, error: Exception) -> None:
@@ -190,7 +190,7 @@ class Follower:
                 "Kafka has lost messages that were already counted, as after an unclean leader "
                 "election. Start again to go on, or give a new --state directory to count afresh."
             ) from None
-        self._cluster.failed(error)
+        self._brokers.failed(error)
 
 
 def _recreated(topic: str) -> str:

@@ -26,7 +26,7 @@ from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store
 
 if TYPE_CHECKING:
-    from stream_fs.service.cluster import Cluster
+    from stream_fs.service.brokers import Brokers
     from stream_fs.service.publisher import Publisher
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Sharding(NamedTuple):
     """What stands for the engine and the topics' reader when workers hold the records."""
 
     engine: type[Engine]
-    source: Callable[[State, "Cluster", Metrics], Source]
+    source: Callable[[State, "Brokers", Metrics], Source]
 
 
 def run(
@@ -101,21 +101,21 @@ def _connect(
         assert files is not None
         return files, {}
 
-    from stream_fs.service.cluster import Cluster
+    from stream_fs.service.brokers import Brokers
     from stream_fs.service.publisher import Publisher, create_topics
     from stream_fs.service.topics import TopicSource
 
     patient = bool(config.topics) and not config.until_end
-    cluster = Cluster(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
-    stack.enter_context(cluster)
-    source = sharding.source(state, cluster, metrics) if sharding else files
+    brokers = Brokers(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
+    stack.enter_context(brokers)
+    source = sharding.source(state, brokers, metrics) if sharding else files
     source = source or stack.enter_context(
-        closing(TopicSource(config, status, cluster, metrics, state.engine.fields))
+        closing(TopicSource(config, status, brokers, metrics, state.engine.fields))
     )
-    create_topics(config, cluster)
+    create_topics(config, brokers)
     publishers = {
         target: stack.enter_context(
-            closing(Publisher(config, status.name, target, cluster, metrics))
+            closing(Publisher(config, status.name, target, brokers, metrics))
         )
         for target in status.reading.targets
     }

@@ -11,7 +11,7 @@ from kafka import errors
 
 from stream_fs.errors import BrokerError, InputError, SettingsError
 from stream_fs.service import clients
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import KafkaConfig, check_topic
 
 UNCONFIRMED = 20_000
@@ -40,10 +40,10 @@ def produce(
     first = list(islice(records, 1))  # Input that cannot be read should make no topic.
     if key is not None and first and key not in first[0]:
         raise InputError(f"The first record has no field {key} to use as its key.")
-    with Cluster(kafka) as cluster:
-        cluster.create({topic: {}})
+    with Brokers(kafka) as brokers:
+        brokers.create({topic: {}})
         options = {"linger_ms": 10, "batch_size": 1 << 18, "compression_type": "lz4"}
-        producer = cluster.retrying(lambda: clients.producer(kafka, **options))
+        producer = brokers.retrying(lambda: clients.producer(kafka, **options))
 
     receipts: deque[Any] = deque()
     sent = 0

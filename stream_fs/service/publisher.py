@@ -10,7 +10,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from stream_fs.errors import BrokerError
 from stream_fs.results import Event
 from stream_fs.service import clients
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import RunConfig
 from stream_fs.service.follower import Follower
 from stream_fs.service.metrics import Metrics
@@ -29,9 +29,9 @@ class Publisher:
     """Sends one outcome's messages. Starting it fences any other of the same name and outcome."""
 
     def __init__(
-        self, config: RunConfig, name: str, target: str, cluster: Cluster, metrics: Metrics
+        self, config: RunConfig, name: str, target: str, brokers: Brokers, metrics: Metrics
     ) -> None:
-        self._cluster, self._metrics = cluster, metrics
+        self._brokers, self._metrics = brokers, metrics
         self._key = f"{name}/{target}"
         self._id = f"stream-fs/{config.changes_topic}/{self._key}"
         self._topics = {
@@ -50,8 +50,8 @@ class Publisher:
         """Whether the topic has lost nothing to retention, so that what it lacks was never sent."""
 
     def start(self, *, in_doubt: bool) -> None:
-        self._cluster.retrying(self._connect)
-        self.last = self._cluster.retrying(self._last_on_topic)
+        self._brokers.retrying(self._connect)
+        self.last = self._brokers.retrying(self._last_on_topic)
         self._in_doubt = in_doubt
 
     def close(self) -> None:
@@ -61,20 +61,20 @@ class Publisher:
 
     def _connect(self) -> KafkaProducer:
         self.close()
-        cluster = self._cluster
+        brokers = self._brokers
         options = {
             "transactional_id": self._id,
             "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
         }
-        producer = self._producer = cluster.once(
-            lambda: clients.producer(cluster.config, **options)
+        producer = self._producer = brokers.once(
+            lambda: clients.producer(brokers.config, **options)
         )
-        cluster.once(producer.init_transactions)
+        brokers.once(producer.init_transactions)
         self._epoch = self._current_epoch()
         return producer
 
     def _current_epoch(self) -> tuple[int, int] | None:
-        found = self._cluster.ask_lightly(lambda admin: admin.describe_transactions([self._id]))
+        found = self._brokers.ask_lightly(lambda admin: admin.describe_transactions([self._id]))
         return (found[self._id].producer_id, found[self._id].producer_epoch) if found else None
 
     def _fenced(self) -> BrokerError:
@@ -93,7 +93,7 @@ class Publisher:
                 raise self._fenced()
 
     def send(self, messages: Sequence[Message]) -> None:
-        self._cluster.retrying(partial(self._try_to_send, messages))
+        self._brokers.retrying(partial(self._try_to_send, messages))
 
     def _try_to_send(self, messages: Sequence[Message]) -> None:
         changes = [parse_event(m.value) for m in messages if m.kind == "change"]
@@ -105,7 +105,7 @@ class Publisher:
             for start in range(0, len(messages), TRANSACTION_MESSAGES):
                 began = time.monotonic()
                 part = messages[start : start + TRANSACTION_MESSAGES]
-                self._cluster.once(partial(self._transact, producer, part))
+                self._brokers.once(partial(self._transact, producer, part))
         except (errors.KafkaError, OSError) as error:
             self._metrics.publish_failures += 1
             self.close()
@@ -152,17 +152,17 @@ class Publisher:
 
     def _read(self, topic: str, since_ms: int | None = None) -> Iterator[ConsumerRecord]:
         # Another stream's open transaction hides whatever follows it, so that is waited for.
-        follower = Follower(self._cluster, [topic], since_ms=since_ms, past_open_transactions=True)
+        follower = Follower(self._brokers, [topic], since_ms=since_ms, past_open_transactions=True)
         if since_ms is None:
             self.topic_is_whole = not any(follower.offsets.values())
         with follower:
             yield from follower.to_end()
 
 
-def create_topics(config: RunConfig, cluster: Cluster) -> None:
+def create_topics(config: RunConfig, brokers: Brokers) -> None:
     topics: dict[str, dict[str, object]] = {config.changes_topic: COMPACTED}
     if config.topics:
         topics[config.rejects_topic] = {"num_partitions": 1}
     if config.reevaluate_every is not None:
         topics[config.reevaluations_topic] = COMPACTED
-    cluster.create(topics)
+    brokers.create(topics)

@@ -8,7 +8,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
 from stream_fs.records.messages import Decoder
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import KafkaConfig, check_topic
 from stream_fs.service.follower import Follower
 from stream_fs.service.topics import decode
@@ -25,10 +25,10 @@ def sample_topic(
 ) -> Batch:
     """The records in the first `most` messages of each topic."""
     messages: list[ConsumerRecord] = []
-    with Cluster(kafka) as cluster:
+    with Brokers(kafka) as brokers:
         for topic in topics:
             check_topic(topic)
-            with Follower(cluster, [topic]) as follower:
+            with Follower(brokers, [topic]) as follower:
                 messages += islice(follower.to_end(), most)
     if not messages:
         raise InputError(f"There are no messages in {' or '.join(topics)}.")

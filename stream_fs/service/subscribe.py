@@ -8,7 +8,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from stream_fs.errors import InputError
 from stream_fs.results import SCHEMA, Event
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import CHANGES_TOPIC, KafkaConfig, check_topic
 from stream_fs.service.follower import Follower
 
@@ -40,10 +40,10 @@ def subscribe(
         events = filter(None, map(event_in, messages))
         return (e for e in events if name in (None, e.name) and target in (None, e.target))
 
-    with Cluster(config) as cluster:
-        cluster.topics([topic])  # A wrong address is an error; a topic yet to be made is not.
-        cluster.patient = follow
-        with Follower(cluster, [topic]) as follower:
+    with Brokers(config) as connection:
+        connection.topics([topic])  # A wrong address is an error; a topic yet to be made is not.
+        connection.patient = follow
+        with Follower(connection, [topic]) as follower:
             earlier = sorted(wanted(follower.to_end()), key=lambda e: (e.key, e.revision))
             yield from earlier if history else {event.key: event for event in earlier}.values()
             while follow:

@@ -13,7 +13,7 @@ from stream_fs.errors import BrokerError, SettingsError, StateError
 from stream_fs.records.batch import Batch
 from stream_fs.records.limits import NEEDS_REGISTRY
 from stream_fs.records.messages import Decoder, RegistryUnavailable, Reject
-from stream_fs.service.cluster import Cluster
+from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import RunConfig
 from stream_fs.service.follower import POLL_SECONDS, Follower, Gap
 from stream_fs.service.metrics import Metrics
@@ -83,11 +83,11 @@ class TopicSource:
         self,
         config: RunConfig,
         status: Status,
-        cluster: Cluster,
+        brokers: Brokers,
         metrics: Metrics,
         fields: Sequence[str],
     ) -> None:
-        self._config, self._cluster, self._metrics = config, cluster, metrics
+        self._config, self._brokers, self._metrics = config, brokers, metrics
         self.replayable = config.until_end
         self._positions = status.positions
         self._group = f"stream-fs-{status.name}"
@@ -101,7 +101,7 @@ class TopicSource:
         # A topic's place in this list says which fields it owns, so the stored order stands.
         self._topics = [*stored, *(name for name in config.topics if name not in stored)]
         with _way_past_gaps():
-            self._follower = Follower(cluster, self._topics, stored, accept_gap=config.accept_gap)
+            self._follower = Follower(brokers, self._topics, stored, accept_gap=config.accept_gap)
         self._backlog = self._follower.behind
         metrics.lag = self._follower.lag
 
@@ -109,7 +109,7 @@ class TopicSource:
         self._follower.close()
 
     def steps(self) -> Iterator[Step]:
-        config, follower, stop = self._config, self._follower, self._cluster.stop
+        config, follower, stop = self._config, self._follower, self._brokers.stop
         most = config.records_per_batch
         last = False
         while not last and not stop.is_set():
@@ -142,7 +142,7 @@ class TopicSource:
                     decoded = decode(self._decoder, messages, self._topics)
             except RegistryUnavailable as error:
                 self._registry.begin(str(error))
-                if self._cluster.stop.wait(IDLE_SECONDS):
+                if self._brokers.stop.wait(IDLE_SECONDS):
                     raise Stopped from None
             else:
                 self._registry.end()
@@ -161,7 +161,7 @@ class TopicSource:
         self._metrics.lag = self._follower.lag
         if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:
             offsets = {p: OffsetAndMetadata(at, "", -1) for p, at in self._follower.offsets.items()}
-            self._cluster.ask_lightly(lambda admin: admin.alter_group_offsets(self._group, offsets))
+            self._brokers.ask_lightly(lambda admin: admin.alter_group_offsets(self._group, offsets))
             self._group_committed = time.monotonic()
 
 

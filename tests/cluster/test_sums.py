@@ -124,7 +124,7 @@ def test_a_code_or_a_word_that_is_common_only_in_sum_is_named():
 
 
 def test_a_column_that_starts_late_in_every_partition_is_told_from_a_sparse_one():
-    parts = [stays(400, seed) for seed in range(4)]
+    parts = [stays(400, seed) for seed in range(24)]
     random = np.random.default_rng(0)
     for record in (record for part in parts for record in part):
         record["troponin"] = int(random.integers(2)) if random.random() < 0.05 else None

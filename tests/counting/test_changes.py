@@ -43,6 +43,17 @@ def test_gaps_in_a_topic_that_is_read_second_are_missing_and_not_a_late_start(fi
     assert next(c for c in engine.columns() if c.name == "lab").levels == ("5", "(missing)")
 
 
+def test_a_sparse_column_does_not_look_late_for_having_many_partitions():
+    random, engine, rows = np.random.default_rng(0), Engine(Reading(("y",))), np.arange(9600)
+    sparse, late = np.where(random.random(9600) < 0.05, 1, None), np.where(rows < 4800, None, 1)
+    batch = from_records(records({"sparse": sparse, "late": late, "y": rows % 2}), engine.reading)
+    engine.add(replace(batch, partitions=rows % 24))
+    assert [column.levels[1] for column in engine.columns()[:2]] == [
+        "(missing)",
+        "(not yet collected)",
+    ]
+
+
 def test_a_deleted_value_is_gone_from_storage_after_compaction():
     engine, disk, value = Engine(KEYED), Disk(), np.float64(987_654.5).tobytes()
     send(engine, 0, *({"id": i, "a": 987_654.5 if i == 7 else i % 3, "y": 1} for i in range(50)))

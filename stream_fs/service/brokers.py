@@ -29,7 +29,7 @@ class Topic(NamedTuple):
     partitions: tuple[TopicPartition, ...]
 
 
-class Cluster:
+class Brokers:
     """Without `patient`, a cluster that has never answered is an error and not an outage."""
 
     def __init__(
