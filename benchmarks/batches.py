@@ -47,14 +47,14 @@ def on_network(name):
     return *map(geomean, zip(*ours, strict=True)), geomean(found.seconds for found in theirs)
 
 
-def at_ten_million(name, outcomes):
+def at_ten_million(name):
     """A batch after 10M rows, over a batch after 1M."""
     net = network(name)
     records = net.sample(10 * HISTORY + BATCHES * BATCH, 1)
     return geomean(
         fit_and_batch(records, outcome, 10 * HISTORY)[1]
         / fit_and_batch(records[9 * HISTORY :], outcome, HISTORY)[1]
-        for outcome in net.outcomes(10)[1 :: 10 // outcomes]
+        for outcome in net.outcomes(10)
     )
 
 
@@ -128,7 +128,7 @@ def run():
     ours, theirs = wide()
     rows.append(row("`fit` on 500 rows of 20,000 features", ours, "bnlearn", theirs, 5, 10))
     plain, corrected = corrections()
-    longer = [at_ten_million("alarm", 5), at_ten_million("andes", 2)]
+    longer = [at_ten_million(name) for name in found]
     return f"""## Batches and fits
 
 `fit` takes 1M rows of a network. A batch is `partial_fit` of 1,000 more, with reselection: the mean
@@ -137,8 +137,8 @@ of {BATCHES}, branch openings included. bnlearn runs `learn.mb` (`inter.iamb`, `
 
 {table(["Work", "Time", "Beside", "Time", "Times faster", "At least", "Goal"], rows)}
 
-- After 10M rows a batch costs **{longer[0]:.2f}** times what it does after 1M on `alarm` (five
-  outcomes), and **{longer[1]:.2f}** times on `andes` (two). The target is at most 1.5.
+- After 10M rows a batch costs **{longer[0]:.2f}** times what it does after 1M on `alarm`, and
+  **{longer[1]:.2f}** times on `andes`. The target is at most 1.5.
 - After 1M keyed rows of `alarm`, a batch in which a tenth are corrections costs
   **{corrected / plain:.2f}** times a batch of inserts ({1000 * plain:.2f} ms). The target is 2.
 - Storage is apart from all these. Packing a batch of `alarm` takes {1000 * storage():.2f} ms, and

@@ -99,14 +99,19 @@ class Dictionary:
         steps = [stride // cells.itemsize for stride in cells.strides]
         extent = (len(cells) - 1) * steps[0] + (len(columns) - 1) * steps[1] + 1
         flat = np.lib.stride_tricks.as_strided(cells, (extent,), (cells.itemsize,), writeable=False)
+        done, self.begun = np.zeros(len(columns), np.int64), self.begun.copy()
         while True:
-            begun, short = self.begun.copy(), np.zeros(len(self.size), np.int64)
-            tables = (self.start, self.size, self.values, self._slots, self.dropped, begun)
-            if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, short):
-                self.begun = begun
+            tables = (self.start, self.size, self.values, self._slots, self.dropped, self.begun)
+            if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, done):
                 return
+            spare, short = self._room - 1 - self.size, (done < len(cells)) & (columns >= 0)
+            spare[columns[short]] = np.minimum(6 * self.size[columns[short]], len(cells)) + 1
             used = self.entries()
-            self.load(self.size, self.values[used], self.counts[used], short)
+            self.load(self.size, self.values[used], self.counts[used], spare)
+
+    @property
+    def _room(self) -> Ints:
+        return np.diff(self.start) - _GAP
 
     def count(
         self, symbols: Symbols, rows: Ints, weights: Ints, counts: Ints, first_column: int = 0
@@ -143,7 +148,7 @@ class Dictionary:
     def intern(self, values: Ints, columns: Ints) -> Symbols:
         """The symbol of each value in its column."""
         wanted = np.bincount(columns, minlength=len(self.size))
-        if (np.minimum(self.size + wanted, MOST_SYMBOLS) >= np.diff(self.start) - _GAP).any():
+        if (np.minimum(self.size + wanted, MOST_SYMBOLS) >= self._room).any():
             used = self.entries()
             self.load(self.size, self.values[used], self.counts[used], wanted)
         tables = (self.start, self.size, self.values, self._slots, self.dropped)
@@ -250,16 +255,16 @@ def _encode(
     dropped: Ints,
     begun: Bools,
     out: Symbols,
-    short: Ints,
+    done: Ints,
 ) -> bool:
-    """Returns whether every column had room. `short` says how much more each may need."""
+    """Returns whether every column had room. `done` has the row that each has reached."""
     fitted = True
     for tile in range(0, len(out), _TILE):
         for j in range(len(columns)):
             column = columns[j]
-            if column < 0:
+            if column < 0 or done[j] != tile:
                 continue
-            has_begun = begun[column]
+            has_begun, done[j] = begun[column], tile + _TILE
             for row in range(tile, min(tile + _TILE, len(out))):
                 cell = cells[index(row * row_step + j * column_step)]
                 if 0 <= cell < FIRST - ZERO and cell == int(cell):
@@ -271,8 +276,8 @@ def _encode(
                         value = words[payload - FIRST_WORD] if payload else as_value(cell)
                         symbol = _symbol(value, column, start, size, values, slots, dropped)
                         if symbol == ABSENT:
-                            short[column] += 1
-                            fitted = False
+                            has_begun, done[j], fitted = begun[column], tile, False
+                            break
                     elif payload == batch.LISTED:
                         symbol = LISTED
                     elif payload == batch.TIMESTAMP:

@@ -53,13 +53,12 @@ class Intake:
         if len(batch) == 0:
             return
         words = self.words.values(batch.words)
-        cells = self._cut(batch)
         self.ledger.reserve(len(batch))
         for first in range(0, len(batch), _BLOCK):
             if self.dictionary.size.max(initial=0) >= _BLOCK and self.running_out():
                 self.tidy()
                 columns = self.columns.of(batch)
-            self._add_rows(batch, cells, slice(first, first + _BLOCK), columns, words)
+            self._add_rows(batch, slice(first, first + _BLOCK), columns, words)
             self.count()
         if self.words.crowded:
             self._forget_words()
@@ -124,14 +123,14 @@ class Intake:
         self.dictionary.count(self.ledger.symbols, rows, weights, counts)
         self.lists.count(rows, weights, counts)
 
-    def _cut(self, batch: Batch) -> NDArray[Any]:
+    def _cut(self, batch: Batch, part: slice) -> NDArray[Any]:
         """The cells in a type that the kernel takes. A number with set cuts becomes its bin."""
-        cells, cuts = batch.cells, self.columns.cuts
+        cells, cuts = batch.cells[part], self.columns.cuts
         if cells.dtype == np.int8 and cells.min(initial=0) == 0:
             cells = cells.view(np.uint8)
         if cuts or cells.dtype not in (np.float64, np.int64, np.uint8):
             cells = cells.astype(np.float64)
-        elif not cells.flags.forc:
+        elif not batch.cells.flags.forc:
             cells = cells.copy(order="K")
         for name in cuts.keys() & batch.names if cuts else ():
             numbers, starts = cells[:, batch.names.index(name)], np.array(cuts[name])
@@ -140,10 +139,8 @@ class Intake:
             numbers[known] = floors[bins]
         return cells
 
-    def _add_rows(
-        self, batch: Batch, cells: NDArray[Any], part: slice, columns: Ints, words: Ints
-    ) -> None:
-        ledger, dictionary, cells = self.ledger, self.dictionary, cells[part]
+    def _add_rows(self, batch: Batch, part: slice, columns: Ints, words: Ints) -> None:
+        ledger, dictionary, cells = self.ledger, self.dictionary, self._cut(batch, part)
         first, keyed = ledger.rows, batch.keys is not None
         taken = np.arange(len(cells))
         if not (labelled := self._labelled(batch, cells, part)).all():
