@@ -100,9 +100,10 @@ class Dictionary:
         extent = (len(cells) - 1) * steps[0] + (len(columns) - 1) * steps[1] + 1
         flat = np.lib.stride_tricks.as_strided(cells, (extent,), (cells.itemsize,), writeable=False)
         done, self.begun = np.zeros(len(columns), np.int64), self.begun.copy()
+        met = np.zeros((len(columns), min(len(words), len(cells) // 8)), np.uint16)
         while True:
             tables = (self.start, self.size, self.values, self._slots, self.dropped, self.begun)
-            if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, done):
+            if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, done, met):
                 return
             spare, short = self._room - 1 - self.size, (done < len(cells)) & (columns >= 0)
             spare[columns[short]] = np.minimum(6 * self.size[columns[short]], len(cells)) + 1
@@ -256,8 +257,12 @@ def _encode(
     begun: Bools,
     out: Symbols,
     done: Ints,
+    met: Symbols,
 ) -> bool:
-    """Returns whether every column had room. `done` has the row that each has reached."""
+    """Returns whether every column had room. `done` has the row that each has reached.
+
+    `met` keeps each column's symbols for the first of the `words`, which saves looking them up.
+    """
     fitted = True
     for tile in range(0, len(out), _TILE):
         for j in range(len(columns)):
@@ -267,10 +272,13 @@ def _encode(
             has_begun, done[j] = begun[column], tile + _TILE
             for row in range(tile, min(tile + _TILE, len(out))):
                 cell = cells[index(row * row_step + j * column_step)]
-                if 0 <= cell < FIRST - ZERO and cell == int(cell):
+                bits: Any = np.float64(cell).view(np.int64)
+                word = index(bits - (BOX + FIRST_WORD))
+                if word < index(met.shape[1]) and met[index(j), word]:
+                    symbol = int(met[index(j), word])
+                elif 0 <= cell < FIRST - ZERO and cell == int(cell):
                     symbol = ZERO + int(cell)
                 else:
-                    bits: Any = np.float64(cell).view(np.int64)
                     payload = bits & PAYLOAD if is_word(bits) else 0
                     if cell == cell or payload >= FIRST_WORD:
                         value = words[payload - FIRST_WORD] if payload else as_value(cell)
@@ -278,6 +286,8 @@ def _encode(
                         if symbol == ABSENT:
                             has_begun, done[j], fitted = begun[column], tile, False
                             break
+                        if word < index(met.shape[1]):
+                            met[index(j), word] = symbol
                     elif payload == batch.LISTED:
                         symbol = LISTED
                     elif payload == batch.TIMESTAMP:

@@ -73,7 +73,10 @@ class Blocks:
             return True
         if first.dtype.is_numeric():
             return False
-        suspects = first.cast(pl.String).is_in(["", *TOTALS, *self._layout.header[:1]])
+        dtype, starts = first.dtype, {"", *TOTALS, *self._layout.header[:1]}
+        if isinstance(dtype, pl.Categorical) and starts.isdisjoint(dtype.categories.to_series()):
+            return False
+        suspects = first.cast(pl.String).is_in(starts)
         if not suspects.any():
             return False
         rows = frame.filter(suspects).cast(pl.String).fill_null("").iter_rows()
