@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from stream_fs.engine import Engine
 from stream_fs.errors import InputError
 from stream_fs.records.batch import Batch
-from stream_fs.records.frames import from_frame
+from stream_fs.records.frames import from_frame, in_runs
 from stream_fs.records.names import clean_text
 from stream_fs.settings import Reading
 
@@ -29,8 +29,11 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Select from X, an array or a pandas or polars frame. y pairs with it by position."""
-        engine = self._engine()
-        engine.add(self._read(X, y, engine.reading, reset=True))
+        engine, runs = self._engine(), in_runs(X, y)
+        if len(runs) > 1:
+            engine.ledger.reserve(len(X))
+        for run in runs:
+            engine.add(self._read(*run, engine.reading, reset=True))
         self._keep(self._select(engine, TARGET))
         return self
 

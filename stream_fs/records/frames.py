@@ -18,6 +18,8 @@ from stream_fs.settings import Reading
 
 Outcome = tuple[str, Any]
 
+_RUN = 1 << 15
+
 
 def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> Batch:
     """Read a numpy array, a scipy sparse matrix, or a pandas or polars frame.
@@ -51,6 +53,15 @@ def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> B
     return builder.finish(
         _beside(cells, _read_block(builder, y, outcome_rule(name, reading))), (name,)
     )
+
+
+def in_runs(X: Any, y: Any) -> list[tuple[Any, Any]]:
+    """A long array in runs of rows. Reading copies X to put y beside it, so a run costs less."""
+    if isinstance(X, np.ndarray) and X.ndim == 2 and len(X) > _RUN and y is not None:
+        labels = _labels(y)
+        if len(labels) == len(X):
+            return [(X[at : at + _RUN], labels[at : at + _RUN]) for at in range(0, len(X), _RUN)]
+    return [(X, y)]
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:
@@ -141,7 +152,7 @@ def _beside(cells: NDArray[Any], outcome: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(invalid="ignore", over="ignore"):
         fits = cells.dtype == np.float64 or (outcome.astype(cells.dtype) == outcome).all()
     shape, dtype = (len(cells), cells.shape[1] + 1), cells.dtype if fits else np.float64
-    joined = np.empty(shape, dtype, order="F" if cells.flags.f_contiguous else "C")
+    joined = np.empty(shape, dtype, order="F" if cells.strides[0] < cells.strides[1] else "C")
     joined[:, :-1], joined[:, -1] = cells, outcome
     return joined
 

@@ -61,3 +61,17 @@ def test_a_polars_frame_keeps_its_types_under_set_output(ward):
     X = pl.from_pandas(ward[0]).cast({"b": pl.String}).cast({"b": pl.Categorical})
     kept = CausalSelector().set_output(transform="polars").fit_transform(X, ward[1])
     assert kept.schema == X.drop("noise").schema
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_long_array_gives_what_its_frame_does(order):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(70_000, 4)).round(1)
+    y = np.where(X[:, 1] + X[:, 3] > random.logistic(size=len(X)), "ill", "well").tolist()
+    X[:40_000, 3], y[33_000] = np.nan, None
+    in_runs = CausalSelector().fit(X.copy(order), y)
+    whole = CausalSelector().fit(pd.DataFrame(X), y)
+    assert in_runs.features_ == whole.features_ and sorted(whole.selected_) == ["x1", "x3"]
+    assert in_runs.engine_.totals.counted == 69_999
+    with pytest.raises(InputError, match="X has 70,000 records and y has 69,999"):
+        CausalSelector().fit(X, y[1:])
