@@ -1,7 +1,7 @@
 """What a batch costs, and what a whole `fit` does, beside a bnlearn search on the same records."""
 
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from stream_fs.records.frames import from_frame
 from stream_fs.settings import Reading
 
 HISTORY, BATCH, BATCHES = 1_000_000, 1_000, 200
+PAUSE = 6
 DIABETES = "diabetes130/diabetic_data.csv.gz"
 
 
@@ -30,10 +31,11 @@ def warm_up():
         CausalSelector().fit(X, X[:, 0]).partial_fit(X, X[:, 0])
 
 
-def fit_and_batch(records, outcome, history):
+def fit_and_batch(records, outcome, history, pause=0):
     """Seconds for `fit` on the history, and for the mean `partial_fit` after it."""
     (X, y), selector = split(records, outcome), CausalSelector(categorical=True)
     fit = timed(selector.fit, X[:history], y[:history])
+    sleep(pause)
     parts = zip(*(np.split(part[history:], BATCHES) for part in (X, y)), strict=True)
     return fit, np.mean([timed(selector.partial_fit, *part) for part in parts])
 
@@ -47,15 +49,25 @@ def on_network(name):
     return *map(geomean, zip(*ours, strict=True)), geomean(found.seconds for found in theirs)
 
 
-def at_ten_million(name):
-    """A batch after 10M rows, over a batch after 1M."""
+def at_ten_million(name, pause):
+    """Seconds for a batch after 1M rows, and after 10M."""
     net = network(name)
     records = net.sample(10 * HISTORY + BATCHES * BATCH, 1)
-    return geomean(
-        fit_and_batch(records, outcome, 10 * HISTORY)[1]
-        / fit_and_batch(records[9 * HISTORY :], outcome, HISTORY)[1]
+    seconds = [
+        [
+            fit_and_batch(records[(10 - n) * HISTORY :], outcome, n * HISTORY, pause)[1]
+            for n in (10, 1)
+        ]
         for outcome in net.outcomes(10)
-    )
+    ]
+    long, short = map(geomean, zip(*seconds, strict=True))
+    return short, long
+
+
+def growth(name, pause, peer):
+    short, long = at_ten_million(name, pause)
+    times = [f"{1000 * short:.2f} ms", f"{peer / short:,.0f}", f"{1000 * long:.2f} ms"]
+    return [f"`{name}`", f"{pause} s" if pause else "none", *times, f"**{long / short:.2f}**"]
 
 
 def on_diabetes():
@@ -128,7 +140,7 @@ def run():
     ours, theirs = wide()
     rows.append(row("`fit` on 500 rows of 20,000 features", ours, "bnlearn", theirs, 5, 10))
     plain, corrected = corrections()
-    longer = [at_ten_million(name) for name in found]
+    longer = [growth(n, pause, peer) for pause in (0, PAUSE) for n, (*_, peer) in found.items()]
     return f"""## Batches and fits
 
 `fit` takes 1M rows of a network. A batch is `partial_fit` of 1,000 more, with reselection: the mean
@@ -137,9 +149,14 @@ of {BATCHES}, branch openings included. bnlearn runs `learn.mb` (`inter.iamb`, `
 
 {table(["Work", "Time", "Beside", "Time", "Times faster", "At least", "Goal"], rows)}
 
-- After 10M rows a batch costs **{longer[0]:.2f}** times what it does after 1M on `alarm`, and
-  **{longer[1]:.2f}** times on `andes`. The target is at most 1.5.
 - After 1M keyed rows of `alarm`, a batch in which a tenth are corrections costs
   **{corrected / plain:.2f}** times a batch of inserts ({1000 * plain:.2f} ms). The target is 2.
 - Storage is apart from all these. Packing a batch of `alarm` takes {1000 * storage():.2f} ms, and
-  the Kafka benchmark times the whole commit."""
+  the Kafka benchmark times the whole commit.
+
+After 10M rows a batch should cost at most 1.5 times what it does after 1M. Each batch writes its
+rows to new memory. Some virtual machines take freed memory back within seconds, and are slow to
+hand it out again. There a short history gains by reusing what the run before it freed, and a long
+one cannot. A pause before the batches has both pay, as a service that has run for long would.
+
+{table(["Network", "Pause", "After 1M", "Times faster", "After 10M", "Ratio"], longer)}"""
