@@ -67,6 +67,11 @@ class Dictionary:
         """The entries in use, column after column, from each column's symbol `first`."""
         return spans(self.start[:-1] + first, self.size - first)
 
+    def holds_fractions(self) -> Bools:
+        """The columns whose newest value is a fraction, and those that are coarsened already."""
+        newest = self.values[self.start[:-1] + self.size - 1].view(np.float64)
+        return (newest > np.floor(newest)) | (self.dropped > 0)
+
     def widen(self, columns: int) -> None:
         used = self.entries()
         self.dropped = np.pad(self.dropped, (0, columns))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stream_fs.counting import keys, rules
 from stream_fs.counting.arrays import Bools, Ints, Symbols
 from stream_fs.counting.columns import Columns
-from stream_fs.counting.dictionary import ABSENT, LEADING, MISSING, Dictionary
+from stream_fs.counting.dictionary import ABSENT, LEADING, MISSING, MOST_NUMBERS, Dictionary
 from stream_fs.counting.ledger import BARE, COUNTED, Cursor, Ledger
 from stream_fs.counting.lists import Lists
 from stream_fs.counting.partitions import mark_leading
@@ -21,7 +21,8 @@ from stream_fs.records.batch import Batch, just_below, payloads
 from stream_fs.settings import Reading
 
 _BLOCK = 1 << 15
-"""Rows encoded at once. Half of a column's symbols, so that a block cannot run out of them."""
+"""The most rows encoded at once: half of a column's symbols, so that it cannot run out."""
+_CROWDED = 3 * MOST_NUMBERS // 2
 _SURE_SERIALS = 2000
 """So many distinct numbers that look handed out are proof of an identifier."""
 _MOST_CODES = 250
@@ -54,11 +55,12 @@ class Intake:
             return
         words = self.words.values(batch.words)
         self.ledger.reserve(len(batch))
-        for first in range(0, len(batch), _BLOCK):
-            if self.dictionary.size.max(initial=0) >= _BLOCK and self.running_out():
-                self.tidy()
+        block = MOST_NUMBERS if batch.cells.dtype.kind == "f" else _BLOCK
+        for first in range(0, len(batch), block):
+            if self.dictionary.size.max(initial=0) >= _CROWDED:
+                self._make_room()
                 columns = self.columns.of(batch)
-            self._add_rows(batch, slice(first, first + _BLOCK), columns, words)
+            self._add_rows(batch, slice(first, first + block), columns, words)
             self.count()
         if self.words.crowded:
             self._forget_words()
@@ -102,12 +104,27 @@ class Intake:
 
     def tidy(self) -> None:
         """Drop dead rows, the values that only they held, and the values of identifiers."""
-        ledger, dictionary, flags = self.ledger, self.dictionary, self.columns.flags
         self._find_serials()
+        self._compact(self.columns.flags & rules.IS_CATEGORY > 0)
+        self._tidy_size = self.dictionary.size.copy()
+
+    def _make_room(self) -> None:
+        """Whole numbers wait until they must, as they may yet prove to be an identifier. Fractions
+        cannot, and are coarsened early: that ends the same, and keeps a wide table small."""
+        dictionary, flags = self.dictionary, self.columns.flags
+        if self.running_out():
+            self.tidy()
+        elif (early := dictionary.holds_fractions() & (flags & rules.IS_CATEGORY == 0)).any():
+            before = self._size_when_tidied()
+            if (dictionary.size >= np.maximum(3 * before // 2, _CROWDED))[early].any():
+                self._compact(~early)
+                self._tidy_size = np.where(early, dictionary.size, before)
+
+    def _compact(self, exact: Bools) -> None:
+        ledger, dictionary, flags = self.ledger, self.dictionary, self.columns.flags
         held, bare, old_start = dictionary.counts.copy(), ledger.where(BARE), dictionary.start
         self._count(bare, np.ones_like(bare), held)
-        symbols = dictionary.tidy(held, flags & rules.IS_CATEGORY > 0, flags & rules.IS_OUT > 0)
-        self._tidy_size = dictionary.size.copy()
+        symbols = dictionary.tidy(held, exact, flags & rules.IS_OUT > 0)
         if symbols is None and not ledger.dead_rows:
             return
         if ledger.dead_rows:
@@ -241,9 +258,11 @@ class Intake:
 
     def running_out(self) -> bool:
         """Whether a column is short of symbols, and was not so after the last tidying."""
-        size = self.dictionary.size
-        before = np.pad(self._tidy_size, (0, len(size) - len(self._tidy_size)))
+        size, before = self.dictionary.size, self._size_when_tidied()
         return bool(((size >= _BLOCK) & (before < _BLOCK // 2)).any())
+
+    def _size_when_tidied(self) -> Ints:
+        return np.pad(self._tidy_size, (0, len(self.dictionary.size) - len(self._tidy_size)))
 
     def _find_serials(self) -> None:
         dictionary = self.dictionary

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
-from stream_fs.counting.dictionary import Dictionary
+from stream_fs.counting.dictionary import MOST_NUMBERS, Dictionary
+from stream_fs.engine import Engine
 from stream_fs.records.batch import FIRST_WORD, box
+from stream_fs.records.frames import from_frame
+from stream_fs.settings import Reading
 
 
 @pytest.mark.parametrize("distinct", [3, 5_000])
@@ -19,3 +22,21 @@ def test_each_symbol_stands_for_its_cell(distinct):
         dictionary.encode(cells, np.arange(3), words, symbols)
         expected = np.where(worded, words[which], which.astype(float).view(np.int64))
         assert (dictionary.values[dictionary.start[:-1] + symbols] == expected).all()
+
+
+def test_fractions_are_coarsened_on_the_way_and_end_the_same_in_any_order():
+    random, reading = np.random.default_rng(0), Reading(("x2",))
+    fractions, serials = random.normal(size=30_000), random.permutation(900_000)[:30_000]
+    X, kept = np.column_stack([fractions, serials, fractions > 0]), []
+    for order, parts in ((np.arange(len(X)), 1), (np.argsort(fractions), 7)):
+        engine = Engine(reading)
+        for part in np.array_split(X[order], parts):
+            engine.add(from_frame(part, reading))
+        dictionary = engine.tally.intake.dictionary
+        assert dictionary.size[0] < 3 * MOST_NUMBERS and dictionary.dropped[1] == 0
+        engine.select()
+        kinds = {column.name: column.kind for column in engine.columns()}
+        assert kinds == {"x0": "number", "x1": "identifier", "x2": "outcome"}
+        values = dictionary.values[dictionary.column(0)][engine.ledger.symbols[: len(X), 0]]
+        kept.append(values[np.argsort(order)])
+    assert (kept[0] == kept[1]).all() and len(set(kept[0])) <= MOST_NUMBERS
