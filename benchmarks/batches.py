@@ -1,7 +1,9 @@
 """What a batch costs, and what a whole `fit` does, beside a bnlearn search on the same records."""
 
 from dataclasses import replace
-from time import perf_counter, sleep
+from resource import RUSAGE_SELF, getrusage
+from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +18,6 @@ from stream_fs.records.frames import from_frame
 from stream_fs.settings import Reading
 
 HISTORY, BATCH, BATCHES = 1_000_000, 1_000, 200
-PAUSE = 6
 DIABETES = "diabetes130/diabetic_data.csv.gz"
 
 
@@ -31,43 +32,55 @@ def warm_up():
         CausalSelector().fit(X, X[:, 0]).partial_fit(X, X[:, 0])
 
 
-def fit_and_batch(records, outcome, history, pause=0):
-    """Seconds for `fit` on the history, and for the mean `partial_fit` after it."""
+class Seconds(NamedTuple):
+    fit: float
+    batch: float
+    outside_system: float
+    """A batch's time, less what the operating system spent."""
+
+
+def fit_and_batch(records, outcome, history):
+    """`fit` on the history, and the mean `partial_fit` after it."""
     (X, y), selector = split(records, outcome), CausalSelector(categorical=True)
     fit = timed(selector.fit, X[:history], y[:history])
-    sleep(pause)
     parts = zip(*(np.split(part[history:], BATCHES) for part in (X, y)), strict=True)
-    return fit, np.mean([timed(selector.partial_fit, *part) for part in parts])
+    system = getrusage(RUSAGE_SELF).ru_stime
+    batch = np.mean([timed(selector.partial_fit, *part) for part in parts])
+    return Seconds(fit, batch, batch - (getrusage(RUSAGE_SELF).ru_stime - system) / BATCHES)
+
+
+def typical(runs):
+    return Seconds(*map(geomean, zip(*runs, strict=True)))
 
 
 def on_network(name):
     """Geometric means over ten outcomes: `fit`, a batch, and bnlearn."""
     net = network(name)
     records, outcomes = net.sample(HISTORY + BATCHES * BATCH, 1), net.outcomes(10)
-    ours = [fit_and_batch(records, outcome, HISTORY) for outcome in outcomes]
+    ours = typical(fit_and_batch(records, outcome, HISTORY) for outcome in outcomes)
     theirs = bnlearn.blankets(records[:HISTORY], [(outcome, HISTORY) for outcome in outcomes])
-    return *map(geomean, zip(*ours, strict=True)), geomean(found.seconds for found in theirs)
+    return ours.fit, ours.batch, geomean(found.seconds for found in theirs)
 
 
-def at_ten_million(name, pause):
-    """Seconds for a batch after 1M rows, and after 10M."""
+def at_ten_million(name, peer):
+    """A table row that compares a batch after 10M rows with one after 1M."""
     net = network(name)
     records = net.sample(10 * HISTORY + BATCHES * BATCH, 1)
-    seconds = [
-        [
-            fit_and_batch(records[(10 - n) * HISTORY :], outcome, n * HISTORY, pause)[1]
-            for n in (10, 1)
-        ]
+    runs = [
+        (
+            fit_and_batch(records, outcome, 10 * HISTORY),
+            fit_and_batch(records[9 * HISTORY :], outcome, HISTORY),
+        )
         for outcome in net.outcomes(10)
     ]
-    long, short = map(geomean, zip(*seconds, strict=True))
-    return short, long
-
-
-def growth(name, pause, peer):
-    short, long = at_ten_million(name, pause)
-    times = [f"{1000 * short:.2f} ms", f"{peer / short:,.0f}", f"{1000 * long:.2f} ms"]
-    return [f"`{name}`", f"{pause} s" if pause else "none", *times, f"**{long / short:.2f}**"]
+    long, short = map(typical, zip(*runs, strict=True))
+    return [
+        f"`{name}`",
+        *(f"{1000 * run.batch:.2f} ms" for run in (short, long)),
+        f"**{long.batch / short.batch:.2f}**",
+        f"{long.outside_system / short.outside_system:.2f}",
+        f"{peer / long.batch:,.0f}",
+    ]
 
 
 def on_diabetes():
@@ -140,7 +153,8 @@ def run():
     ours, theirs = wide()
     rows.append(row("`fit` on 500 rows of 20,000 features", ours, "bnlearn", theirs, 5, 10))
     plain, corrected = corrections()
-    longer = [growth(n, pause, peer) for pause in (0, PAUSE) for n, (*_, peer) in found.items()]
+    longer = [at_ten_million(name, peer) for name, (*_, peer) in found.items()]
+    head = ["Network", "After 1M", "After 10M", "Ratio", "Without system time"]
     return f"""## Batches and fits
 
 `fit` takes 1M rows of a network. A batch is `partial_fit` of 1,000 more, with reselection: the mean
@@ -154,9 +168,9 @@ of {BATCHES}, branch openings included. bnlearn runs `learn.mb` (`inter.iamb`, `
 - Storage is apart from all these. Packing a batch of `alarm` takes {1000 * storage():.2f} ms, and
   the Kafka benchmark times the whole commit.
 
-After 10M rows a batch should cost at most 1.5 times what it does after 1M. Each batch writes its
-rows to new memory. Some virtual machines take freed memory back within seconds, and are slow to
-hand it out again. There a short history gains by reusing what the run before it freed, and a long
-one cannot. A pause before the batches has both pay, as a service that has run for long would.
+After 10M rows a batch should cost at most 1.5 times what it does after 1M. A batch writes its
+rows to new memory, and some virtual machines are slow to hand out any that was not in use just
+before. There the short history reuses what the run before it freed, while the long one waits for
+the operating system. A service on such a machine waits at any length, so expect the 10M figure.
 
-{table(["Network", "Pause", "After 1M", "Times faster", "After 10M", "Ratio"], longer)}"""
+{table([*head, "After 10M, times faster than bnlearn on 1M"], longer)}"""

@@ -36,7 +36,7 @@ def measure(selector, rows, features):
 
 def _measure(selector, rows, features):
     random = np.random.default_rng(0)
-    X = random.standard_normal((rows, features), np.float32).round(2)
+    X = random.standard_normal((rows, features), np.float32)
     y = random.logistic(size=rows) < X[:, :8] @ np.linspace(1.5, 0.5, 8)
     selector.fit(X[:1_000, :20], y[:1_000])
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
