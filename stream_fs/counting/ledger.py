@@ -31,6 +31,8 @@ class Ledger:
     def __init__(self) -> None:
         self.rows = 0
         self.dead_rows = 0
+        self._reserved = 0
+        """Where the batch in progress ends. Its rows are written before `rows` includes them."""
         self.kills: Ints = np.zeros(0, np.int64)
         self.arrays: dict[str, NDArray[Any]] = {
             "symbols": np.zeros((0, 0), np.uint16),
@@ -79,13 +81,15 @@ class Ledger:
             shape = () if width is None else (width + (width // 8 if self.rows else 0),)
             self.arrays[name] = np.zeros((len(self.state), *shape), dtype)
             if old is not None:
-                self.arrays[name][: self.rows, : old.shape[1]] = old[: self.rows]
+                used = max(self.rows, self._reserved)
+                self.arrays[name][:used, : old.shape[1]] = old[:used]
         return self.arrays[name]
 
     def reserve(self, rows: int) -> None:
-        if self.rows + rows > len(self.state):
+        self._reserved = self.rows + rows
+        if self._reserved > len(self.state):
             for name in self.arrays:
-                self.arrays[name] = grown(self.arrays[name][: self.rows], self.rows + rows)
+                self.arrays[name] = grown(self.arrays[name][: self.rows], self._reserved)
 
     def kill(self, rows: Ints) -> None:
         self.state[rows] |= DEAD
