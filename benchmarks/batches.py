@@ -13,9 +13,9 @@ from benchmarks.prediction import load
 from benchmarks.tables import geomean, table
 from stream_fs import CausalSelector
 from stream_fs.engine import Engine
-from stream_fs.records.files import FileReader
-from stream_fs.records.frames import from_frame
-from stream_fs.settings import Reading
+from stream_fs.model.settings import Reading
+from stream_fs.sources.files.reader import FileReader
+from stream_fs.sources.frames.arrays import from_frame
 
 HISTORY, BATCH, BATCHES = 1_000_000, 1_000, 200
 DIABETES = "diabetes130/diabetic_data.csv.gz"

@@ -17,8 +17,8 @@ from benchmarks.tables import table
 from stream_fs.cluster import rounds
 from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.workers import Workers, connected
-from stream_fs.records.files import raw_records
-from stream_fs.settings import Reading
+from stream_fs.model.settings import Reading
+from stream_fs.sources.files.reader import raw_records
 from tests.broker import Broker
 from tests.service.ward import Ward
 

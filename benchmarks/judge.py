@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from benchmarks import prediction
-from stream_fs.settings import Reading
+from stream_fs.model.settings import Reading
 
 FOLDS, MOST_RECORDS = 5, 20_000
 TABLES = prediction.TABLES | {

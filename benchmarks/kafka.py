@@ -13,8 +13,8 @@ from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.feeds import OUTCOME, messages, stays
 from benchmarks.tables import table
-from stream_fs.service.subscribe import subscribe
-from stream_fs.settings import Reading
+from stream_fs.kafka.subscribe import subscribe
+from stream_fs.model.settings import Reading
 from tests.broker import Broker
 from tests.service.ward import Ward, get, running, until
 

@@ -8,11 +8,11 @@ from sklearn.model_selection import train_test_split
 from benchmarks import bnlearn
 from benchmarks.data import DATA
 from benchmarks.tables import table
-from stream_fs.counting.sample import Sample
+from stream_fs.blanket.g2 import select_once
 from stream_fs.engine import Engine
-from stream_fs.records.files import read_files
-from stream_fs.selectors.g2 import select_once
-from stream_fs.settings import Reading, Search
+from stream_fs.model.settings import Reading, Search
+from stream_fs.sources.files.reader import read_files
+from stream_fs.tally.sample import Sample
 
 SPLITS, MOST = 5, 12
 PHYSIONET = ("physionet2012-a.csv.gz", "physionet2012-b.csv.gz")

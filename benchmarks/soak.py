@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.tables import table
-from stream_fs.errors import StateError
+from stream_fs.model.errors import StateError
 from stream_fs.store.status import read_status
 from tests.broker import Broker
 from tests.service import recount

@@ -8,8 +8,8 @@ from benchmarks.data import SEEDS, network, split
 from benchmarks.tables import table
 from stream_fs import CausalSelector
 from stream_fs.engine import Engine
-from stream_fs.records.frames import from_frame
-from stream_fs.settings import Reading
+from stream_fs.model.settings import Reading
+from stream_fs.sources.frames.arrays import from_frame
 
 NETWORKS = ("child", "alarm", "insurance", "hepar2")
 BATCHES, BATCH = 80, 250

@@ -6,16 +6,16 @@ Names are imported on first use, so that a command loads only what it needs.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stream_fs.errors import BrokerError, InputError, SettingsError, StateError, StreamFsError
-from stream_fs.results import Event, Feature, Reason, Totals
-from stream_fs.settings import Column
+from stream_fs.model.errors import BrokerError, InputError, SettingsError, StateError, StreamFsError
+from stream_fs.model.results import Event, Feature, Reason, Totals
+from stream_fs.model.settings import Column
 
 if TYPE_CHECKING:
     from stream_fs.estimators.bn_rough import BnRoughSelector
     from stream_fs.estimators.causal import CausalSelector
     from stream_fs.estimators.su_msu import SuMsuSelector
+    from stream_fs.kafka.subscribe import subscribe
     from stream_fs.service.config import KafkaConfig
-    from stream_fs.service.subscribe import subscribe
     from stream_fs.stream import Stream
 
 __version__ = "0.1.0"
@@ -45,7 +45,7 @@ _HOMES = {
     "KafkaConfig": "service.config",
     "Stream": "stream",
     "SuMsuSelector": "estimators.su_msu",
-    "subscribe": "service.subscribe",
+    "subscribe": "kafka.subscribe",
 }
 
 

@@ -5,16 +5,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_fs.counting import labels, sample, saving
-from stream_fs.counting.counts import Counts
-from stream_fs.counting.tally import Tally
-from stream_fs.errors import InputError
-from stream_fs.records.batch import Batch
-from stream_fs.results import ColumnReading, Event, Reason, Totals
-from stream_fs.selectors.climber import Climber
-from stream_fs.selectors.reasons import Explainer
-from stream_fs.selectors.tracker import Tracker
-from stream_fs.settings import Reading, Search
+from stream_fs.blanket.climber import Climber
+from stream_fs.blanket.reasons import Explainer
+from stream_fs.blanket.tracker import Tracker
+from stream_fs.cells.batch import Batch
+from stream_fs.model.errors import InputError
+from stream_fs.model.results import ColumnReading, Event, Reason, Totals
+from stream_fs.model.settings import Reading, Search
+from stream_fs.stats.counts import Counts
+from stream_fs.tally import labels, sample, saving
+from stream_fs.tally.tally import Tally
 
 
 class Unsaved(NamedTuple):

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from stream_fs.cells.batch import Batch
 from stream_fs.engine import Engine
-from stream_fs.errors import SettingsError, StateError
-from stream_fs.records.batch import Batch
-from stream_fs.records.frames import from_frame
-from stream_fs.records.messages import from_records
-from stream_fs.results import Event, Reason, Totals
+from stream_fs.model.errors import SettingsError, StateError
+from stream_fs.model.results import Event, Reason, Totals
+from stream_fs.model.settings import Column, Reading, Search, StreamSelector
 from stream_fs.service.outcomes import FieldWatch
-from stream_fs.settings import Column, Reading, Search, StreamSelector
+from stream_fs.sources.frames.arrays import from_frame
+from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.state import State
 from stream_fs.store.status import now
 from stream_fs.store.store import HISTORY, Store

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stream_fs.engine import Engine
-from stream_fs.records.frames import from_frame
-from stream_fs.records.messages import from_records
-from stream_fs.settings import Reading, Search
+from stream_fs.model.settings import Reading, Search
+from stream_fs.sources.frames.arrays import from_frame
+from stream_fs.sources.messages.decoder import from_records
 
 
 def records(columns):

@@ -6,12 +6,14 @@ from pathlib import Path
 import stream_fs
 
 PACKAGE = Path(stream_fs.__file__).parent
-LAYERS = "errors settings results opinion phrases slips jit patients records counting selectors"
-LAYERS += " engine store service cluster stream estimators report cli __main__ __init__"
+LAYERS = "model kernels patients cells sources stats ledger,codebook tree tally blanket opinions"
+LAYERS += " engine store kafka,service cluster stream estimators report cli __main__ __init__"
 
 
 def test_no_module_imports_from_a_layer_above_its_own():
-    height = {name: place for place, name in enumerate(LAYERS.split())}
+    height = {
+        name: place for place, names in enumerate(LAYERS.split()) for name in names.split(",")
+    }
     imports = [
         (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), f"{node.module}.{alias.name}")
         for path in PACKAGE.rglob("*.py")

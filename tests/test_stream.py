@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import stream_fs.stream
-from stream_fs.errors import SettingsError, StateError
+from stream_fs.model.errors import SettingsError, StateError
 from stream_fs.patients import IDENTIFIER, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.stream import Stream
 

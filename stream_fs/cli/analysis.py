@@ -20,15 +20,15 @@ from stream_fs.cli.options import (
     option,
 )
 from stream_fs.cli.terminal import progress, say, show_json
-from stream_fs.errors import SettingsError
-from stream_fs.opinion import REEVALUATORS, Opinion, Reevaluator
-from stream_fs.results import Event
-from stream_fs.settings import Search
-from stream_fs.slips import did_you_mean
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.opinion import REEVALUATORS, Opinion, Reevaluator
+from stream_fs.model.results import Event
+from stream_fs.model.settings import Search
+from stream_fs.model.suggestions import did_you_mean
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
-    from stream_fs.selectors.su_msu import Redundancy
+    from stream_fs.opinions.su_msu import Redundancy
 
 
 def inspect(
@@ -49,7 +49,7 @@ def inspect(
         engine = engines.counted(files, records.reading(), Search(), header=not records.no_header)
     else:
         from stream_fs.engine import Engine
-        from stream_fs.service.sample import sample_topic
+        from stream_fs.kafka.sample import sample_topic
 
         reading = records.reading(message_key=messages.message_key)
         registry = messages.registry_url()
@@ -110,8 +110,8 @@ def select(
 def _opinion(
     engine: "Engine", event: Event, selector: Reevaluator, redundancy: "Redundancy"
 ) -> Opinion:
-    from stream_fs.opinion import SAMPLE_ROWS
-    from stream_fs.selectors.opinions import second_opinion
+    from stream_fs.model.opinion import SAMPLE_ROWS
+    from stream_fs.opinions.opinions import second_opinion
 
     with progress(f"Selecting with {selector}"):
         sample = engine.sample(event.target, SAMPLE_ROWS)

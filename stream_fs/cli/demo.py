@@ -9,11 +9,11 @@ from stream_fs.cli import views
 from stream_fs.cli.analysis import check_page, write_report
 from stream_fs.cli.options import option
 from stream_fs.cli.terminal import Part, progress, say, show_table
-from stream_fs.errors import SettingsError
-from stream_fs.results import Event
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.results import Event
+from stream_fs.model.settings import Reading
 from stream_fs.service import logs
 from stream_fs.service.config import RunConfig
-from stream_fs.settings import Reading
 
 RECORDS = 20_000
 _BATCH_SIZE = 250

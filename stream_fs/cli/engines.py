@@ -10,11 +10,11 @@ from stream_fs.cli.options import Files, MaybeState, RecordOptions, SearchOption
 from stream_fs.cli.settings_file import typed
 from stream_fs.cli.terminal import progress
 from stream_fs.cluster.settings import Fleet
-from stream_fs.errors import InputError, SettingsError
-from stream_fs.results import Event
+from stream_fs.model.errors import InputError, SettingsError
+from stream_fs.model.results import Event
+from stream_fs.model.settings import Reading, Search
+from stream_fs.model.suggestions import unmatched
 from stream_fs.service.config import name_of
-from stream_fs.settings import Reading, Search
-from stream_fs.slips import unmatched
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
@@ -25,7 +25,7 @@ _REPLAY_BATCHES = 20
 
 
 def counted(files: Sequence[str], reading: Reading, search: Search, *, header: bool) -> "Engine":
-    from stream_fs.records.files import read_files
+    from stream_fs.sources.files.reader import read_files
 
     records = 0
     with progress("Reading") as advance:
@@ -83,7 +83,7 @@ def selected(
 def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Event]:
     """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
     from stream_fs.engine import Engine
-    from stream_fs.records.files import FileReader
+    from stream_fs.sources.files.reader import FileReader
 
     if not all(file != "-" and Path(file).is_file() for file in files):
         return []

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from stream_fs.errors import (
+from stream_fs.model.errors import (
     BrokerError,
     ClusterError,
     InputError,
@@ -13,7 +13,7 @@ from stream_fs.errors import (
     StateError,
     StreamFsError,
 )
-from stream_fs.phrases import printable
+from stream_fs.model.phrases import printable
 from stream_fs.service.logs import describe
 
 UNEXPECTED = 1

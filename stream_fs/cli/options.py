@@ -10,9 +10,9 @@ import typer
 
 from stream_fs.cli import settings_file, units
 from stream_fs.cluster.settings import Fleet
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.settings import Column, Reading, Search, StreamSelector
 from stream_fs.service.config import KafkaConfig, Mechanism, Protocol, secret
-from stream_fs.settings import Column, Reading, Search, StreamSelector
 
 
 def option(metavar: str | None, help: str, *names: str, panel: str | None = None) -> Any:

@@ -15,9 +15,9 @@ from typing import Any
 import typer
 
 from stream_fs.cli.units import spell
-from stream_fs.errors import SettingsError
-from stream_fs.settings import Column, Reading, Search
-from stream_fs.slips import did_you_mean
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.settings import Column, Reading, Search
+from stream_fs.model.suggestions import did_you_mean
 
 PREFIX = "STREAM_FS_"
 SECRETS = ("sasl_password", "ssl_password")

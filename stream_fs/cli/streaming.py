@@ -26,9 +26,9 @@ from stream_fs.cli.options import (
     option,
 )
 from stream_fs.cli.terminal import progress, say, show_json
-from stream_fs.errors import SettingsError
-from stream_fs.opinion import REEVALUATORS, Reevaluator
-from stream_fs.phrases import SELECTORS, plural
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.opinion import REEVALUATORS, Reevaluator
+from stream_fs.model.phrases import SELECTORS, plural
 from stream_fs.service import logs
 from stream_fs.service.config import (
     BATCH_SIZE,
@@ -184,7 +184,7 @@ def watch(
     config: Config = None,
 ) -> None:
     """Show each outcome's current key features, then each change as it comes."""
-    from stream_fs.service.subscribe import subscribe
+    from stream_fs.kafka.subscribe import subscribe
 
     events = subscribe(kafka.config(), changes_topic, name=name, history=history, follow=not once)
     for event in events:
@@ -216,9 +216,9 @@ def produce(
         raise SettingsError("Give either a FILE or --generated.")
     if any(amount is not None and not amount > 0 for amount in (limit, rate)):
         raise SettingsError("--limit and --rate must be above zero.")
+    from stream_fs.kafka.produce import produce as send
     from stream_fs.patients import patients
-    from stream_fs.records.files import raw_records
-    from stream_fs.service.produce import produce as send
+    from stream_fs.sources.files.reader import raw_records
 
     read = chain.from_iterable(raw_records(file, header=not no_header) for file in files or ())
     with progress("Sending") as advance:

@@ -15,7 +15,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from stream_fs.phrases import printable
+from stream_fs.model.phrases import printable
 
 Part = str | tuple[str, str]
 """Some text, or some text and its style."""

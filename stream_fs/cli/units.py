@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}

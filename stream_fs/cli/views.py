@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from stream_fs import phrases
 from stream_fs.cli.terminal import Part, say, show_table
-from stream_fs.opinion import Opinion
-from stream_fs.phrases import SELECTORS, listed, plural
-from stream_fs.results import ColumnReading, Event, Feature, Reason, Totals
+from stream_fs.model import phrases
+from stream_fs.model.opinion import Opinion
+from stream_fs.model.phrases import SELECTORS, listed, plural
+from stream_fs.model.results import ColumnReading, Event, Feature, Reason, Totals
 
 _EVIDENCE = ("information", "G²", "df", "p")
 _LEAK = ("suspected leak", "bold yellow")

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_fs.counting.arrays import Int32s, Ints, Levels, index
-from stream_fs.counting.branch import Address, Branch
-from stream_fs.counting.counts import Shape
-from stream_fs.counting.strata import LONGEST_LIST, RECORDS, SIZE, STRATA, TABLE, TARGET
-from stream_fs.jit import tight
+from stream_fs.kernels.arrays import Int32s, Ints, Levels, index
+from stream_fs.kernels.jit import noalloc_kernel
+from stream_fs.stats.counts import Shape
+from stream_fs.tree.branch import Address, Branch
+from stream_fs.tree.strata import LONGEST_LIST, RECORDS, SIZE, STRATA, TABLE, TARGET
 
 
 class Delta(NamedTuple):
@@ -76,7 +76,7 @@ def add_counts(branch: Branch, levels: Levels, examples: Ints, counts: Int32s) -
     branch._add_terms(levels, touched, 1.0)
 
 
-@tight
+@noalloc_kernel
 def _add_rows(rows: Int32s, places: Int32s, into: Int32s) -> None:
     for i in range(len(rows)):
         for k in range(index(rows.shape[1])):

@@ -7,14 +7,15 @@ from typing import Self
 import lz4.frame
 import numpy as np
 
+from stream_fs.cells.batch import Batch
 from stream_fs.cluster.tally import SummedTally
-from stream_fs.counting import rules, saving
-from stream_fs.counting.ledger import COUNTED, Ledger
-from stream_fs.counting.sample import Sample
-from stream_fs.counting.tally import Tally
+from stream_fs.codebook import rules
 from stream_fs.engine import Engine, Unsaved
-from stream_fs.records.batch import Batch
-from stream_fs.settings import Reading, Search
+from stream_fs.ledger.ledger import COUNTED, Ledger
+from stream_fs.model.settings import Reading, Search
+from stream_fs.tally import saving
+from stream_fs.tally.sample import Sample
+from stream_fs.tally.tally import Tally
 
 _OVERSAMPLING = 3
 """Shards draw so many times the sample, which leaves enough of a rare class to stratify."""

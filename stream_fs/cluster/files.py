@@ -10,11 +10,11 @@ from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.settings import KEYS_IN_FILES, Fleet
 from stream_fs.cluster.shard import Shard
 from stream_fs.cluster.workers import started
-from stream_fs.counting.tally import Tally
-from stream_fs.errors import SettingsError
-from stream_fs.records.files import read_files
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.settings import Reading, Search
 from stream_fs.service.config import name_of
-from stream_fs.settings import Reading, Search
+from stream_fs.sources.files.reader import read_files
+from stream_fs.tally.tally import Tally
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_fs.cluster.shard import Report, Shard
-from stream_fs.counting.arrays import Ints
-from stream_fs.errors import BrokerError, StateError
-from stream_fs.service.brokers import Brokers, Topic
+from stream_fs.kafka.brokers import Brokers, Topic
+from stream_fs.kernels.arrays import Ints
+from stream_fs.model.errors import BrokerError, StateError
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import NOTHING, Step

@@ -9,18 +9,18 @@ from functools import partial
 
 import numpy as np
 
+from stream_fs.cells.batch import Batch
 from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.partition import Mark, Partition, Stored
 from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.workers import Restarted, Workers, started
-from stream_fs.errors import InputError, StateError
-from stream_fs.phrases import listed, plural
-from stream_fs.records.batch import Batch
-from stream_fs.results import Event
+from stream_fs.kafka.brokers import Brokers
+from stream_fs.kafka.follower import Follower
+from stream_fs.model.errors import InputError, StateError
+from stream_fs.model.phrases import listed, plural
+from stream_fs.model.results import Event
 from stream_fs.service import loop
-from stream_fs.service.brokers import Brokers
 from stream_fs.service.config import RunConfig
-from stream_fs.service.follower import Follower
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import Step
 from stream_fs.service.topics import stored_positions

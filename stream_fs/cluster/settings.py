@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.settings import Reading
 from stream_fs.service.config import RunConfig
-from stream_fs.settings import Reading
 
 KEYS_IN_FILES = (
     "--workers cannot apply corrections across files, since each file is read by one worker. "

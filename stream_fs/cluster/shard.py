@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from stream_fs.cluster.deltas import Delta, delta_of
 from stream_fs.cluster.tree import Question
-from stream_fs.counting import rules
-from stream_fs.counting.arrays import Ints, Levels, Symbols, grown, index
-from stream_fs.counting.counts import Shape
-from stream_fs.counting.dictionary import LISTED, OVERFLOW
-from stream_fs.counting.ledger import COUNTED, Cursor
-from stream_fs.counting.tally import Tally
-from stream_fs.jit import tight
-from stream_fs.results import Totals
+from stream_fs.codebook import rules
+from stream_fs.kernels.arrays import Ints, Levels, Symbols, grown, index
+from stream_fs.kernels.jit import noalloc_kernel
+from stream_fs.ledger.dictionary import LISTED, OVERFLOW
+from stream_fs.ledger.ledger import COUNTED, Cursor
+from stream_fs.model.results import Totals
+from stream_fs.stats.counts import Shape
+from stream_fs.tally.tally import Tally
 
 Code = tuple[str, int]
 """A presence column: the name of its list, and the code's value."""
@@ -188,7 +188,7 @@ class Shard:
         _translate(self.tally.ledger.symbols, rows, columns, starts, meanings, out)
 
 
-@tight
+@noalloc_kernel
 def _translate(
     symbols: Symbols, rows: Ints, columns: Ints, starts: Ints, meanings: Levels, out: Levels
 ) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.partition import Mark, directory
 from stream_fs.cluster.shard import Here, Shard
-from stream_fs.errors import StateError
+from stream_fs.model.errors import StateError
 from stream_fs.store.database import FILE
 from stream_fs.store.state import load_engine
 from stream_fs.store.status import read_status

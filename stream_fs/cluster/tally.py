@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from stream_fs.cells.batch import FIRST_WORD, payloads
 from stream_fs.cluster.deltas import Delta
 from stream_fs.cluster.shard import Report, Shards, Translation, columns_of
 from stream_fs.cluster.tree import Question, SummedTree
-from stream_fs.counting import rules
-from stream_fs.counting.arrays import Ints, spans, starts
-from stream_fs.counting.dictionary import LEADING, MISSING, ZERO
-from stream_fs.counting.tally import Tally
-from stream_fs.counting.words import COMMON
-from stream_fs.errors import InputError
-from stream_fs.records.batch import FIRST_WORD, payloads
-from stream_fs.results import Totals
-from stream_fs.settings import Reading
+from stream_fs.codebook import rules
+from stream_fs.kernels.arrays import Ints, spans, starts
+from stream_fs.ledger.dictionary import LEADING, MISSING, ZERO
+from stream_fs.ledger.words import COMMON
+from stream_fs.model.errors import InputError
+from stream_fs.model.results import Totals
+from stream_fs.model.settings import Reading
+from stream_fs.tally.tally import Tally
 
 MOST_RECORDS = 2**31 - 1
 """What a cell of a table holds."""

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from stream_fs.cluster.deltas import Delta, add_counts
-from stream_fs.counting.arrays import Int32s, Ints, Levels, find, slots_for
-from stream_fs.counting.branch import Address, Branch
-from stream_fs.counting.counts import Shape
-from stream_fs.counting.ledger import Cursor, Ledger
-from stream_fs.counting.strata import rehash
-from stream_fs.counting.tree import Tree
-from stream_fs.jit import tight
+from stream_fs.kernels.arrays import Int32s, Ints, Levels, find, slots_for
+from stream_fs.kernels.jit import noalloc_kernel
+from stream_fs.ledger.ledger import Cursor, Ledger
+from stream_fs.stats.counts import Shape
+from stream_fs.tree.branch import Address, Branch
+from stream_fs.tree.strata import rehash
+from stream_fs.tree.tree import Tree
 
 Question = tuple[Address, int]
 """A branch, and the round after which its changes are wanted. Round 0 had no records."""
@@ -97,7 +97,7 @@ class SummedTree(Tree):
             self.nbytes += branch.nbytes - before
 
 
-@tight
+@noalloc_kernel
 def _intern(new: Levels, slots: Int32s, keys: Ints, levels: Levels, size: int, places: Ints) -> int:
     for i in range(len(new)):
         key = 0

@@ -17,7 +17,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from stream_fs.cluster.settings import Fleet
-from stream_fs.errors import ClusterError, SettingsError, StreamFsError
+from stream_fs.model.errors import ClusterError, SettingsError, StreamFsError
 from stream_fs.service import logs
 
 log = logging.getLogger(__name__)

@@ -12,12 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from stream_fs.cells.batch import Batch
+from stream_fs.cells.names import clean_text
 from stream_fs.engine import Engine
-from stream_fs.errors import InputError
-from stream_fs.records.batch import Batch
-from stream_fs.records.frames import from_frame, in_runs
-from stream_fs.records.names import clean_text
-from stream_fs.settings import Reading
+from stream_fs.model.errors import InputError
+from stream_fs.model.settings import Reading
+from stream_fs.sources.frames.arrays import from_frame, in_runs
 
 TARGET = "(outcome)"
 

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_fs.blanket.g2 import status
+from stream_fs.cells.batch import LISTED, payloads
+from stream_fs.cells.values import USUAL, folded, read_value
 from stream_fs.estimators.base import TARGET, Selector
 from stream_fs.estimators.parameters import check_count
-from stream_fs.records.batch import LISTED, payloads
-from stream_fs.records.values import USUAL, folded, read_value
-from stream_fs.selectors.bn_rough import MOST_RECORDS, reduct
-from stream_fs.selectors.g2 import status
-from stream_fs.selectors.neighbourhoods import approximations
-from stream_fs.selectors.sampling import shuffled
+from stream_fs.opinions.bn_rough import MOST_RECORDS, reduct
+from stream_fs.opinions.neighbourhoods import approximations
+from stream_fs.opinions.sampling import shuffled
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 

@@ -7,8 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from stream_fs.engine import Engine
 from stream_fs.estimators.base import TARGET, Selector
-from stream_fs.results import Feature, Reason, Status
-from stream_fs.settings import Search
+from stream_fs.model.results import Feature, Reason, Status
+from stream_fs.model.settings import Search
 
 
 class CausalSelector(Selector):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
 
 
 def check_count(name: str, value: object, *, least: int) -> None:

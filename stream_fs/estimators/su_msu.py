@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from stream_fs.blanket.g2 import status
 from stream_fs.engine import Engine
-from stream_fs.errors import SettingsError
 from stream_fs.estimators.base import Selector
 from stream_fs.estimators.parameters import check_count
-from stream_fs.opinion import SAMPLE_ROWS
-from stream_fs.selectors.g2 import status
-from stream_fs.selectors.opinions import Choice, choose_by_su_msu
-from stream_fs.selectors.sampling import shuffled
-from stream_fs.selectors.su_msu import REDUNDANCIES, Redundancy, rank
-from stream_fs.selectors.validation import FOLDS, Folds
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.opinion import SAMPLE_ROWS
+from stream_fs.opinions.opinions import Choice, choose_by_su_msu
+from stream_fs.opinions.sampling import shuffled
+from stream_fs.opinions.su_msu import REDUNDANCIES, Redundancy, rank
+from stream_fs.opinions.validation import FOLDS, Folds
 
 
 class SuMsuSelector(Selector):

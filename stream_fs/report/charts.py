@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import blended_transform_factory
 
-from stream_fs.phrases import SELECTORS, printable
+from stream_fs.model.phrases import SELECTORS, printable
 from stream_fs.report.disclosure import rounded
 from stream_fs.report.findings import Change, Findings
 from stream_fs.report.rates import Panel

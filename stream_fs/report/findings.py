@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_fs.counting.counts import Counts
-from stream_fs.counting.sample import Sample
 from stream_fs.engine import Engine
-from stream_fs.opinion import REEVALUATORS, SAMPLE_ROWS, CurvePoint, Opinion
-from stream_fs.phrases import label_order
+from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, CurvePoint, Opinion
+from stream_fs.model.phrases import label_order
+from stream_fs.model.results import Event, Feature, Reason
+from stream_fs.model.settings import Column
+from stream_fs.opinions.opinions import second_opinion
 from stream_fs.report import stability
 from stream_fs.report.disclosure import Cells, coarse_scores, common_classes, fold, rounded
 from stream_fs.report.rates import Panel, panels, percent
-from stream_fs.results import Event, Feature, Reason
-from stream_fs.selectors.opinions import second_opinion
-from stream_fs.settings import Column
+from stream_fs.stats.counts import Counts
+from stream_fs.tally.sample import Sample
 
 _YES = {"1", "yes", "y", "true", "positive"}
 _CONTENDER = 0.2

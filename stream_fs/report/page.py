@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 import jinja2
 from markupsafe import Markup
 
-from stream_fs import __version__, phrases
+from stream_fs import __version__
 from stream_fs.engine import Engine
+from stream_fs.model import phrases
+from stream_fs.model.results import Event
 from stream_fs.report import charts, stability
 from stream_fs.report.disclosure import about
 from stream_fs.report.findings import gather
-from stream_fs.results import Event
 
 
 def render(

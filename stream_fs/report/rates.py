@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from stream_fs.counting.labels import ABSENT, NOT_YET, RARE
 from stream_fs.report.disclosure import POOLED, SMALL, Folded, rounded
+from stream_fs.tally.labels import ABSENT, NOT_YET, RARE
 
 _Z = 1.959964
 _MOST_PANELS = 3

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.counting.sample import Sample
-from stream_fs.selectors.g2 import select_once
-from stream_fs.settings import Search
+from stream_fs.blanket.g2 import select_once
+from stream_fs.model.settings import Search
+from stream_fs.tally.sample import Sample
 
 HALVES = 20
 MOST_RECORDS = 200_000

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from stream_fs.phrases import listed, plural
-from stream_fs.results import Event
+from stream_fs.model.phrases import listed, plural
+from stream_fs.model.results import Event
 from stream_fs.service.metrics import Metrics
 from stream_fs.store.state import State
 from stream_fs.store.store import Message, parse_event
 
 if TYPE_CHECKING:
-    from stream_fs.service.publisher import Publisher
+    from stream_fs.kafka.publisher import Publisher
 
 log = logging.getLogger(__name__)
 

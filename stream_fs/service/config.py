@@ -6,10 +6,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal, get_args
 
-from stream_fs.errors import SettingsError
-from stream_fs.opinion import REEVALUATORS, Reevaluator
-from stream_fs.records.batch import MAX_SOURCES
-from stream_fs.settings import Reading, Search
+from stream_fs.cells.batch import MAX_SOURCES
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.opinion import REEVALUATORS, Reevaluator
+from stream_fs.model.settings import Reading, Search
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from prometheus_client import MetricsHandler
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
 from stream_fs.service.config import METRICS_PORT, RunConfig
 from stream_fs.service.metrics import Metrics
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from crc32c import crc32c
 
-from stream_fs.errors import InputError
-from stream_fs.records.files import STDIN, FileReader
+from stream_fs.model.errors import InputError
 from stream_fs.service.config import RunConfig
 from stream_fs.service.source import NOTHING, Step
+from stream_fs.sources.files.reader import STDIN, FileReader
 
 log = logging.getLogger(__name__)
 

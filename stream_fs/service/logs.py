@@ -6,8 +6,8 @@ import sys
 import traceback
 from datetime import UTC, datetime
 
-from stream_fs.errors import StreamFsError
-from stream_fs.phrases import printable
+from stream_fs.model.errors import StreamFsError
+from stream_fs.model.phrases import printable
 
 
 def describe(error: BaseException) -> str:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 
 from stream_fs.engine import Engine
-from stream_fs.phrases import plural
-from stream_fs.results import Event
+from stream_fs.model.phrases import plural
+from stream_fs.model.results import Event
 from stream_fs.service.commit import Committer
 from stream_fs.service.config import BATCH_SIZE, RunConfig, name_of
 from stream_fs.service.endpoints import serving
@@ -26,8 +26,8 @@ from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store
 
 if TYPE_CHECKING:
-    from stream_fs.service.brokers import Brokers
-    from stream_fs.service.publisher import Publisher
+    from stream_fs.kafka.brokers import Brokers
+    from stream_fs.kafka.publisher import Publisher
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +101,8 @@ def _connect(
         assert files is not None
         return files, {}
 
-    from stream_fs.service.brokers import Brokers
-    from stream_fs.service.publisher import Publisher, create_topics
+    from stream_fs.kafka.brokers import Brokers
+    from stream_fs.kafka.publisher import Publisher, create_topics
     from stream_fs.service.topics import TopicSource
 
     patient = bool(config.topics) and not config.until_end

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from stream_fs import results
+from stream_fs.model import results
 from stream_fs.store.status import Status, seconds_since
 
 PREFIX = "stream_fs_"

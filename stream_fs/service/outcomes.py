@@ -4,11 +4,11 @@ import logging
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
+from stream_fs.cells.batch import Batch
 from stream_fs.engine import Engine
-from stream_fs.errors import InputError
-from stream_fs.phrases import listed, plural
-from stream_fs.records.batch import Batch
-from stream_fs.slips import did_you_mean, unmatched
+from stream_fs.model.errors import InputError
+from stream_fs.model.phrases import listed, plural
+from stream_fs.model.suggestions import did_you_mean, unmatched
 
 log = logging.getLogger(__name__)
 

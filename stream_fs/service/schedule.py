@@ -6,14 +6,14 @@ from datetime import timedelta
 from queue import SimpleQueue
 from typing import Any
 
-from stream_fs.counting.sample import Sample
 from stream_fs.engine import Engine
-from stream_fs.opinion import SAMPLE_ROWS
+from stream_fs.model.opinion import SAMPLE_ROWS
 from stream_fs.service import logs
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.waiting import Stopped
 from stream_fs.store.status import Reevaluation, Status, now, seconds_since
+from stream_fs.tally.sample import Sample
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Schedule:
     def _round(
         self, name: str, work: list[tuple[Sample, tuple[str, ...]]], max_features: int | None
     ) -> None:
-        from stream_fs.selectors import opinions  # scikit-learn would add a second to each start.
+        from stream_fs.opinions import opinions  # scikit-learn would add a second to each start.
 
         for sample, g2_set in work:
             for selector in self._selectors:

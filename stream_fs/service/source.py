@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stream_fs.records.batch import Batch
+from stream_fs.cells.batch import Batch
 
 NOTHING = Batch((), np.empty((0, 0)))
 

@@ -9,16 +9,16 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.consumer.fetcher import ConsumerRecord
 
-from stream_fs.errors import BrokerError, SettingsError, StateError
-from stream_fs.records.batch import Batch
-from stream_fs.records.limits import NEEDS_REGISTRY
-from stream_fs.records.messages import Decoder, RegistryUnavailable, Reject
-from stream_fs.service.brokers import Brokers
+from stream_fs.cells.batch import Batch
+from stream_fs.cells.limits import NEEDS_REGISTRY
+from stream_fs.kafka.brokers import Brokers
+from stream_fs.kafka.follower import POLL_SECONDS, Follower, Gap
+from stream_fs.model.errors import BrokerError, SettingsError, StateError
 from stream_fs.service.config import RunConfig
-from stream_fs.service.follower import POLL_SECONDS, Follower, Gap
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import NOTHING, Step
 from stream_fs.service.waiting import Outage, Stopped
+from stream_fs.sources.messages.decoder import Decoder, RegistryUnavailable, Reject
 from stream_fs.store.status import Status
 
 BATCH_BYTES = 32 << 20

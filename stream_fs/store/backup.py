@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stream_fs.errors import StateError
+from stream_fs.model.errors import StateError
 from stream_fs.store import database
 from stream_fs.store.status import stored_status
 from stream_fs.store.store import Store

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crc32c import crc32c
 
-from stream_fs.errors import StateError
+from stream_fs.model.errors import StateError
 
 FORMAT = 1
 """Raise this whenever an earlier release would misread what is stored."""

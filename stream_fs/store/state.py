@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from stream_fs.engine import Engine
-from stream_fs.errors import StateError
-from stream_fs.results import Event
-from stream_fs.settings import Reading, Search
+from stream_fs.model.errors import StateError
+from stream_fs.model.results import Event
+from stream_fs.model.settings import Reading, Search
 from stream_fs.store.database import damaged
 from stream_fs.store.status import Status, measured, now, seconds_since, stored_status
 from stream_fs.store.store import Message, Store

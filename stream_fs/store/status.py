@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import msgpack
 
-from stream_fs.errors import StateError
-from stream_fs.opinion import Opinion
-from stream_fs.results import Event, Totals
-from stream_fs.settings import Column, Reading, Search
+from stream_fs.model.errors import StateError
+from stream_fs.model.opinion import Opinion
+from stream_fs.model.results import Event, Totals
+from stream_fs.model.settings import Column, Reading, Search
 from stream_fs.store.database import damaged, disk_bytes
 from stream_fs.store.store import Store
 

@@ -11,7 +11,7 @@ from typing import Literal, Self, get_args
 import msgpack
 import orjson
 
-from stream_fs.results import Event
+from stream_fs.model.results import Event
 from stream_fs.store import database
 from stream_fs.store.database import explained, sealed, verified
 

@@ -9,9 +9,9 @@ import typer.main
 
 from stream_fs.cli import settings_file, units
 from stream_fs.cli.app import app
+from stream_fs.model.settings import Column, Reading, Search
 from stream_fs.service import loop
 from stream_fs.service.config import KafkaConfig, RunConfig
-from stream_fs.settings import Column, Reading, Search
 from tests.commands import stream_fs
 
 RUN = typer.main.get_command(app).commands["run"]

@@ -18,11 +18,11 @@ import pytest
 from stream_fs.cluster import rounds
 from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.stored import load_summed
-from stream_fs.counting.tally import Tally
 from stream_fs.engine import Engine
-from stream_fs.records.messages import from_records
-from stream_fs.settings import Reading
+from stream_fs.model.settings import Reading
+from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.status import read_status
+from stream_fs.tally.tally import Tally
 from tests.cluster.comparing import assert_same_tables, stays
 from tests.cluster.nodes import two_nodes
 from tests.commands import Result, stream_fs

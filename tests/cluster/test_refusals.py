@@ -17,8 +17,8 @@ from stream_fs.cluster import rounds, tally
 from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.shard import Here
 from stream_fs.cluster.workers import Host, Restarted
-from stream_fs.errors import ClusterError, InputError, StateError
-from stream_fs.settings import Reading
+from stream_fs.model.errors import ClusterError, InputError, StateError
+from stream_fs.model.settings import Reading
 from stream_fs.store.state import load_engine
 from tests.cluster.comparing import stays
 from tests.commands import stream_fs

@@ -9,10 +9,10 @@ import pytest
 
 from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.shard import Here, Shard
-from stream_fs.counting.tally import Tally
 from stream_fs.engine import Engine
-from stream_fs.records.messages import from_records
-from stream_fs.settings import Reading, Search
+from stream_fs.model.settings import Reading, Search
+from stream_fs.sources.messages.decoder import from_records
+from stream_fs.tally.tally import Tally
 from tests.cluster.comparing import assert_same_tables, stays
 
 PLAIN = Reading(("y",))

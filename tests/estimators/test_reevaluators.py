@@ -21,7 +21,7 @@ def wine():
 
 @pytest.mark.parametrize(
     "module",
-    ["estimators.su_msu", "estimators.bn_rough", "selectors.information", "selectors.points"],
+    ["estimators.su_msu", "estimators.bn_rough", "stats.information", "opinions.points"],
 )
 def test_docstring_examples(module):
     result = doctest.testmod(import_module(f"stream_fs.{module}"))

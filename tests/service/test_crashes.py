@@ -15,7 +15,7 @@ CRASHES = {
     "1: stored": ("stream_fs.store.state:State.save", "after", 5),
     "inside Kafka's transaction": ("kafka:KafkaProducer.commit_transaction", "before", 3),
     "2: published": ("kafka:KafkaProducer.commit_transaction", "after", 3),
-    "2, again while recovering": ("stream_fs.service.publisher:Publisher.send", "after", 1),
+    "2, again while recovering": ("stream_fs.kafka.publisher:Publisher.send", "after", 1),
     "3: outbox cleared": ("stream_fs.service.topics:TopicSource.stored", "before", 2),
     "group told": ("stream_fs.service.topics:TopicSource.stored", "after", 1),
 }

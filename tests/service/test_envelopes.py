@@ -10,7 +10,7 @@ import fastavro
 import msgpack
 import pytest
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
 from stream_fs.patients import IDENTIFIER, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.stream import Stream
 from tests.service.ward import get, until

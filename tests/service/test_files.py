@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from stream_fs.errors import InputError, SettingsError
+from stream_fs.model.errors import InputError, SettingsError
+from stream_fs.model.settings import Reading, Search
 from stream_fs.patients import IDENTIFIER, OUTCOME, patients, write_csv
 from stream_fs.service.config import KafkaConfig, RunConfig
 from stream_fs.service.loop import run
 from stream_fs.service.metrics import Metrics
-from stream_fs.settings import Reading, Search
 from stream_fs.store.status import read_history, read_status
 from tests.service.ward import COMMAND
 

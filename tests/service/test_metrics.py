@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from prometheus_client import generate_latest
 
-from stream_fs.errors import SettingsError
+from stream_fs.model.errors import SettingsError
+from stream_fs.model.results import Event, Feature
+from stream_fs.model.settings import Reading, Search
 from stream_fs.patients import OUTCOME, patients
-from stream_fs.results import Event, Feature
 from stream_fs.service import endpoints
 from stream_fs.service.metrics import METRICS, Metrics
-from stream_fs.settings import Reading, Search
 from stream_fs.store.status import Status
 from tests.programs import free_port, require
 from tests.service.ward import get, samples, until

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import pytest
 
+from stream_fs.model.settings import Reading
+from stream_fs.opinions import opinions
 from stream_fs.patients import OUTCOME, STRONG_CAUSES, patients, write_csv
-from stream_fs.selectors import opinions
 from stream_fs.service.config import RunConfig
 from stream_fs.service.loop import run
-from stream_fs.settings import Reading
 from stream_fs.store import status as stored
 from tests.service.ward import until
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
-from stream_fs.errors import BrokerError, SettingsError
+from stream_fs.kafka.produce import produce
+from stream_fs.kafka.sample import sample_topic
+from stream_fs.kafka.subscribe import subscribe
+from stream_fs.model.errors import BrokerError, SettingsError
+from stream_fs.model.settings import Reading
 from stream_fs.patients import OUTCOME, patients
 from stream_fs.service.config import KafkaConfig, secret
-from stream_fs.service.produce import produce
-from stream_fs.service.sample import sample_topic
-from stream_fs.service.subscribe import subscribe
-from stream_fs.settings import Reading
 from tests.broker import PASSWORD, USER
 from tests.service.ward import COMMAND
 

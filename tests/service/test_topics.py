@@ -10,9 +10,9 @@ import pytest
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
-from stream_fs.errors import BrokerError, InputError
+from stream_fs.model.errors import BrokerError, InputError
+from stream_fs.model.settings import Reading
 from stream_fs.patients import IDENTIFIER, OUTCOME, STRONG_CAUSES, patients, write_csv
-from stream_fs.settings import Reading
 from stream_fs.store.backup import backup
 from stream_fs.store.status import read_status
 from tests.service.ward import COMMAND, until

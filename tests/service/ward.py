@@ -14,10 +14,10 @@ from itertools import chain
 from kafka import KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from stream_fs.model.settings import Reading
 from stream_fs.patients import OUTCOME
 from stream_fs.service.config import RunConfig
 from stream_fs.service.loop import run
-from stream_fs.settings import Reading
 from stream_fs.store.status import read_status
 from tests.programs import free_port
 

@@ -3,12 +3,12 @@
 from itertools import islice
 
 import stream_fs.cli.app
+import stream_fs.kafka.publisher
 import stream_fs.service.loop
-import stream_fs.service.publisher
 import stream_fs.service.topics  # noqa: F401
 from stream_fs.engine import Engine
-from stream_fs.records.messages import Decoder
-from stream_fs.settings import Reading, Search
+from stream_fs.model.settings import Reading, Search
+from stream_fs.sources.messages.decoder import Decoder
 from tests.service.recount import feed
 
 _reading = Reading(("y",), message_key=True)

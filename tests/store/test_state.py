@@ -12,9 +12,9 @@ from itertools import islice
 
 import pytest
 
-from stream_fs.errors import StateError
+from stream_fs.model.errors import StateError
+from stream_fs.model.settings import Column
 from stream_fs.patients import IDENTIFIER, OUTCOME, patients
-from stream_fs.settings import Column
 from stream_fs.store import database, state
 from stream_fs.store.backup import backup
 from stream_fs.store.state import load_engine

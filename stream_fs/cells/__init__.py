@@ -1,0 +1,1 @@
+"""Raw values become a `Batch`."""

@@ -1,0 +1,83 @@
+"""Recognising dates and times, and reading the time column."""
+
+import math
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from itertools import product
+
+from stream_fs.cells.limits import Unreadable
+from stream_fs.cells.numerals import PLAIN
+
+_DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[89]|2\d|99)\d\d"
+_MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_ZONE = r"( ?(z|[a-z]{2,3}t|utc|[+-]\d\d(:?\d\d)?))?"
+_THEN_TIME = rf"((t|,? +|:)\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?{_ZONE})?"
+_TIMESTAMP = re.compile(
+    rf"({_YEAR}[-/.]{_MONTH}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
+    rf"|{_DAY}[-/ ]?{_MONTH_NAME}[-/ ]?(\d\d)?\d\d|{_MONTH_NAME} {_DAY},? {_YEAR}){_THEN_TIME}"
+    rf"|{_DAY}[-/.]{_DAY}[-/.]\d\d \d\d?:\d\d(:\d\d)?( ?[ap]m)?"
+    # A time by itself needs two digits, seconds or am/pm, since `1:40` is a titre.
+    rf"|([01]\d|2[0-3]):[0-5]\d(:\d\d(\.\d+)?{_ZONE})?|\d:\d\d:\d\d|\d\d?:\d\d(:\d\d)? ?[ap]m",
+    re.IGNORECASE,
+)
+_SHORT_DATE = re.compile(rf"{_DAY}[-/.]{_DAY}[-/.]\d\d|{_YEAR}-{_MONTH}|\d:\d\d")
+_EITHER_WAY = re.compile(rf"{_DAY}[-/]{_DAY}[-/](\d{{4}}|\d\d)\b")
+_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_LAST_SECOND = 1e11
+_LAST_DAY = 100_000
+_DAY_SECONDS = 86_400
+
+
+def is_timestamp(text: str, *, expected: bool) -> bool:
+    """Whether a text is a date or a time. `9/10/10` may be Apgar scores, unless one is expected."""
+    return bool(_TIMESTAMP.fullmatch(text) or (expected and _SHORT_DATE.fullmatch(text)))
+
+
+def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> float:
+    """A moment in seconds since 1970. Where `dates` are expected, small numbers count days."""
+    if isinstance(value, str):
+        value = float(value) if PLAIN.fullmatch(value) else _moment(value, day_first)
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+    if not isinstance(value, int | float) or not abs(value) < _LAST_SECOND * 1e9:
+        raise _unreadable()
+    if 1900_00_00 < value < 2300_00_00 or 1900e10 < value < 2300e10:
+        with suppress(ValueError):
+            compact = datetime.strptime(f"{value:.0f}".ljust(14, "0"), "%Y%m%d%H%M%S")
+            return seconds(compact, dates=dates)
+    if dates and abs(value) < _LAST_DAY:
+        return float(value * _DAY_SECONDS)
+    thousands = math.ceil(math.log(max(abs(value) / _LAST_SECOND, 1), 1000))
+    return value / 1000**thousands
+
+
+def shows_day_first(texts: Iterable[str]) -> bool | None:
+    """Whether dates like `13/02/2027` have the day first. None if they do not show, or disagree."""
+    dates = [parts for text in texts if (parts := _EITHER_WAY.match(text.strip()))]
+    first, second = (any(int(parts[place]) > 12 for parts in dates) for place in (1, 2))
+    return None if first == second else first
+
+
+def _moment(text: str, day_first: bool | None) -> datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.removesuffix(" UTC"))
+    days: tuple[str, ...] = _DAYS
+    if day_first is not None and (parts := _EITHER_WAY.match(text)):
+        text = f"{parts[1]}/{parts[2]}/{text[parts.start(3) :]}"
+        days = (("%d/%m/" if day_first else "%m/%d/") + ("%y" if len(parts[3]) == 2 else "%Y"),)
+    for day, time in product(days, _TIMES):
+        with suppress(ValueError):
+            return datetime.strptime(text, day + time)
+    raise _unreadable()
+
+
+def _unreadable() -> Unreadable:
+    return Unreadable(
+        "the time column holds a value that is no time, or whose day and month could be either "
+        "way round; write times as 2027-01-31T14:30:00Z"
+    )

@@ -1,1 +1,0 @@
-"""The ledger, the codebook and the count tree."""

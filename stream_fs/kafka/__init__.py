@@ -1,0 +1,1 @@
+"""Kafka clients: following topics, publishing and subscribing."""

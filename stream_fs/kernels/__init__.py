@@ -1,0 +1,1 @@
+"""How kernels are compiled, and the array helpers that they share."""

@@ -1,0 +1,1 @@
+"""What every layer shares: settings, the columns' schema, results and errors."""

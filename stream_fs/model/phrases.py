@@ -1,0 +1,86 @@
+"""Results in plain words, as both the terminal and the report say them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from stream_fs.model.results import Reason, Status
+
+SELECTORS = {"g2": "G²", "g2-classic": "G² classic", "su-msu": "SU/MSU", "bn-rough": "BN-rough"}
+
+NO_FEATURES: Mapping[Status, str] = {
+    "too_few_records": "There are too few records to tell.",
+    "constant_outcome": "Every record has the same outcome, so there is nothing to explain.",
+    "nothing_found": "No feature is related to the outcome beyond chance.",
+}
+
+LEFT_OUT = {
+    "identifier": "identifies a record or a patient",
+    "text": "free text",
+    "timestamp": "a date or a time",
+    "constant": "the same in every record",
+    "empty": "never filled in",
+    "excluded": "excluded by the settings",
+    "key": "the record's key",
+    "time": "the time column",
+    "outcome": "another outcome",
+    "list": "a list, whose codes are tested one by one",
+    "max_features": "informative, but --max-features was reached",
+    "min_information": "adds less than --min-information",
+}
+
+FATES = {
+    "counted": "held, with a known outcome",
+    "waiting": "held until an outcome or the features arrive",
+    "ambiguous": "held with several possible outcomes, which only BN-rough uses",
+    "unlabelled": "dropped for having no outcome, and no key by which one could follow",
+    "replaced": "updated by a later message with the same key",
+    "deleted": "removed at the sender's request",
+    "expired": "dropped as the window moved on",
+    "rejected": "could not be read",
+}
+"""What each field of `Totals` means."""
+
+_UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would move the cursor, recolour or reorder what is shown."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in _UNSEEN else character
+        for character in text
+    )
+
+
+def listed(names: Iterable[str], last: str = "and") -> str:
+    *others, final = [*names] or ["none"]
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def label_order(label: str) -> tuple[bool, str]:
+    """Sorts by alphabet but digits by number, and puts labels such as (missing) last."""
+    return label.startswith("("), re.sub(r"\d+", lambda run: run[0].zfill(20), label.casefold())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def left_out(kind: str | None) -> str:
+    return LEFT_OUT.get(kind or "", kind or "not read")
+
+
+def remarks(reason: Reason) -> list[str]:
+    """What there is to know about a selected feature, beyond its evidence."""
+    said = []
+    if reason.signal == "measured":
+        said.append("What matters is whether it was recorded, not its value.")
+    if reason.signal == "both":
+        said.append("Both its value and whether it was recorded matter.")
+    if reason.only_with:
+        said.append(f"It matters only together with {listed(reason.only_with)}.")
+    if reason.stand_ins:
+        said.append(f"{listed(reason.stand_ins, 'or')} could stand in for it.")
+    return said

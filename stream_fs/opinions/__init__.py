@@ -1,0 +1,1 @@
+"""The second opinions, SU/MSU and BN-rough, and their cross-validation."""

@@ -1,1 +1,0 @@
-"""Files, messages and frames become a columnar `Batch`."""

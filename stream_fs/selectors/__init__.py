@@ -1,1 +1,0 @@
-"""Feature selectors. They ask for counts and do no I/O."""

@@ -1,0 +1,1 @@
+"""Files, frames and messages become tables of raw values."""

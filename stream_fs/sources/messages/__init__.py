@@ -1,0 +1,1 @@
+"""Kafka messages and their envelopes."""

@@ -1,0 +1,109 @@
+"""Gathers records, each with fields of its own, into one `Batch`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from stream_fs.cells.batch import MAX_FEATURES, Batch
+from stream_fs.cells.builder import Builder, objects
+from stream_fs.cells.limits import MAX_CELLS, Unreadable
+from stream_fs.cells.rules import rule_for
+from stream_fs.model.settings import Reading
+from stream_fs.sources.nesting import field_name
+
+Shape = tuple[Any, ...]
+
+
+class Fields:
+    """Every field that a stream has had, and which of them lie inside which objects."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names: set[str] = set()
+        self._inside: dict[str, list[str]] = {}
+        self.add(set(names))
+
+    def add(self, names: set[str]) -> None:
+        for name in sorted(names - self.names):
+            outer = "" if "=" in name else name  # The engine makes `dx.code=I10`, not a sender.
+            while outer := outer.rpartition(".")[0]:
+                self._inside.setdefault(outer, []).append(name)
+        self.names |= names
+
+    def completed(self, record: dict[Any, Any]) -> dict[Any, Any]:
+        """A null object clears the fields inside it, and an empty list of objects empties them."""
+        for outer in sorted(record.keys() & self._inside.keys()) if self._inside else ():
+            value = record[outer]
+            if value is None or (type(value) is tuple and not value):
+                record = dict.fromkeys(self._inside[outer], value) | record
+        return record
+
+
+class Collector:
+    def __init__(self, reading: Reading, known: Fields, expected: int) -> None:
+        """`known` holds the fields of earlier batches, and gains those of this one."""
+        self._reading, self._known, self._expected = reading, known, expected
+        self._places: dict[str, int] = {}
+        self._place_of_key: dict[Any, int] = {}
+        self._shapes: dict[Shape, list[int]] = {}
+        self._columns: list[list[int]] = []
+        self._values: list[Any] = []
+        self.keys: dict[int, str] = {}
+        """By row, as are `times` and `deletes`."""
+        self.times: dict[int, float] = {}
+        self.deletes: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def add(self, record: dict[Any, Any]) -> None:
+        """Add a record that has no object inside it."""
+        shape = tuple(record)
+        self._columns.append(self._shapes.get(shape) or self._new_shape(shape))
+        self._values.extend(record.values())
+
+    def admit(self, keys: Iterable[Any], records: int) -> None:
+        """Make columns for the fields of so many records: for all of them, or else for none."""
+        fresh = {key: field_name(key) for key in keys if key not in self._place_of_key}
+        names = set(fresh.values())
+        if len(self._known.names) + len(names - self._known.names) > MAX_FEATURES:
+            raise Unreadable(f"it would bring the fields past the limit of {MAX_FEATURES:,}")
+        width = len(self._places) + len(names.difference(self._places))
+        if width * max(self._expected, len(self) + records) > MAX_CELLS:
+            raise Unreadable(
+                f"a batch would have more than {MAX_CELLS:,} cells; lower --batch-size, and "
+                "send codes as a list rather than as a field each"
+            )
+        self._known.add(names)
+        for key, name in fresh.items():
+            self._place_of_key[key] = self._places.setdefault(name, len(self._places))
+
+    def _new_shape(self, shape: Shape) -> list[int]:
+        if not all(map(self._place_of_key.__contains__, shape)):
+            self.admit(shape, 1)
+        columns = self._shapes[shape] = list(map(self._place_of_key.__getitem__, shape))
+        return columns
+
+    def batch(self) -> Batch:
+        names, count = list(self._places), len(self)
+        builder = Builder(names, [rule_for(name, self._reading) for name in names], count)
+        if list(self._shapes.values()) == [list(range(len(names)))]:
+            cells = builder.read_rows(self._values)
+        else:
+            values = objects(self._values, len(self._values))
+            lengths = np.fromiter(map(len, self._columns), np.int64, count)
+            columns = np.fromiter(chain.from_iterable(self._columns), np.int64, len(values))
+            cells = builder.read_sparse(np.arange(count).repeat(lengths), columns, values)
+        keyed = self.keys or self._reading.key or self._reading.message_key
+        times = None
+        if self._reading.time_column is not None:
+            times = np.full(count, np.nan)
+            times[list(self.times)] = list(self.times.values())
+        return replace(
+            builder.finish(cells),
+            keys=list(map(self.keys.get, range(count))) if keyed else None,
+            deletes=np.isin(np.arange(count), self.deletes) if self.deletes else None,
+            times=times,
+        )

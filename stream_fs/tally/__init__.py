@@ -1,0 +1,1 @@
+"""The ledger, the codebook and the count tree, kept in step."""

@@ -1,0 +1,108 @@
+"""How each column is read, in words. A value that fewer than 11 records share is not named."""
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from stream_fs.cells.batch import just_above, just_below
+from stream_fs.codebook import rules
+from stream_fs.kernels.arrays import Floats
+from stream_fs.ledger.dictionary import LEADING, MISSING
+from stream_fs.ledger.words import COMMON
+from stream_fs.model.results import ColumnReading
+from stream_fs.tally.tally import Tally
+
+RARE, UNNAMED, ABSENT, NOT_YET = (
+    "(other values)",
+    "(a rare value)",
+    "(missing)",
+    "(not yet collected)",
+)
+_ABOVE_ZERO = math.ulp(0)
+
+
+def readings(tally: Tally) -> list[ColumnReading]:
+    tally.settle()
+    columns, dictionary = tally.columns, tally.intake.dictionary
+    first = dictionary.start[:-1]
+    missing = dictionary.counts[first + LEADING] + dictionary.counts[first + MISSING]
+    shares = missing / max(tally.intake.counted, 1)
+    found = [
+        ColumnReading(
+            name,
+            rules.KINDS[kind],
+            kind >= rules.OUTCOME,
+            labels(tally, column),
+            shares[column].item(),
+        )
+        for column, (name, kind) in enumerate(
+            zip(columns.names, tally.codebook.rules["kind"].tolist(), strict=True)
+        )
+        if name not in columns.left_out
+    ]
+    return found + [ColumnReading(name, kind, False) for name, kind in columns.left_out.items()]
+
+
+def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
+    """A label for each of a column's levels."""
+    rule, dictionary = tally.codebook.rules[column], tally.intake.dictionary
+    if rules.CONSTANT < rule["kind"] < rules.OUTCOME:
+        return ()
+    place, bins = dictionary.column(column), int(rule["bins"])
+    values, counts = dictionary.values[place], dictionary.counts[place]
+    found = []
+    if bins:
+        numbers = values[counts > 0].view(np.float64)
+        found = _ranges(
+            rule["marks"][1:bins].view(np.float64).tolist(), numbers[numbers == numbers]
+        )
+    common = set(values[counts >= least].tolist())
+    for value in rule["marks"][bins : bins + rule["named"]].tolist():
+        found.append(_name(tally, column, value, value in common))
+    others = {rule["leading"]: NOT_YET, rule["missing"]: ABSENT, rule["rare"]: RARE}
+    count = rule["tested"] if rule["kind"] == rules.OUTCOME else tally.codebook.shape.arity[column]
+    return (*found, *(others.get(level, ABSENT) for level in range(len(found), count)))
+
+
+def _name(tally: Tally, column: int, value: int, common: bool) -> str:
+    number = float(np.int64(value).view(np.float64))
+    cuts = tally.columns.cuts.get(tally.columns.names[column])
+    if column in tally.intake.lists.presence:
+        return "present" if number else "absent"
+    if number != number:
+        return (common and tally.intake.words.text(column, value)) or UNNAMED
+    if cuts:
+        return _ranges(cuts)[bisect(cuts, np.float32(number), key=np.float32)]
+    return _exact(number) if common else UNNAMED
+
+
+def _ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
+    """Bins hold their lower bound. The least positive number stands for "above 0"."""
+    if not cuts:
+        return ["any number"]
+    from_zero = numbers is not None and numbers.min(initial=0) == 0
+    if numbers is not None and ((numbers == np.floor(numbers)) & (abs(numbers) < 1e15)).all():
+        lows = [math.ceil(cut) for cut in cuts]
+        inner = [f"{a}" if b == a + 1 else f"{a} to {b - 1}" for a, b in pairwise(lows)]
+        return ["0" if from_zero and lows[0] == 1 else f"≤ {lows[0] - 1}", *inner, f"≥ {lows[-1]}"]
+    bottoms = ["> 0" if cut == _ABOVE_ZERO else _short(cut) for cut in cuts]
+    tops = ["≤ 0" if cut == _ABOVE_ZERO else f"< {_short(cut)}" for cut in cuts]
+    inner = [f"{bottom} to {top}" for bottom, top in zip(bottoms, tops[1:], strict=False)]
+    first = "0" if from_zero and cuts[0] == _ABOVE_ZERO else tops[0]
+    last = "> 0" if cuts[-1] == _ABOVE_ZERO else f"≥ {bottoms[-1]}"
+    return [first, *("0" if text == "0 to ≤ 0" else text for text in inner), last]
+
+
+def _short(number: float) -> str:
+    return f"{number:.6g}" if abs(number) < 65536 else f"{number:.15g}"
+
+
+def _exact(number: float) -> str:
+    """A bound such as `<5` is held as the float32 next to 5."""
+    nearest = float(f"{number:.6g}")
+    if number in (just_below(nearest), just_above(nearest)):
+        return f"{'<' if number < nearest else '>'}{_short(nearest)}"
+    return _short(number)
