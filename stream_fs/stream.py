@@ -14,11 +14,12 @@ from stream_fs.engine import Engine
 from stream_fs.model.errors import SettingsError, StateError
 from stream_fs.model.results import Event, Reason, Totals
 from stream_fs.model.settings import Column, Reading, Search, StreamSelector
+from stream_fs.service.driver import Driver
 from stream_fs.service.outcomes import FieldWatch
+from stream_fs.service.source import Step
 from stream_fs.sources.frames.arrays import from_frame
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.state import State
-from stream_fs.store.status import now
 from stream_fs.store.store import HISTORY, Store
 
 Record = Mapping[str, Any]
@@ -95,7 +96,7 @@ class Stream:
             self._engine = self._state.engine
         if memory is not None:
             self._engine.tree.budget = memory
-        self._fields = FieldWatch(self._engine)
+        self._driver = Driver(self._engine, self._state, fields=FieldWatch(self._engine))
 
     def add(self, records: Record | Iterable[Record] | Any) -> list[Event]:
         """Count a record, some records, or a pandas or polars frame, and return the changes."""
@@ -116,18 +117,13 @@ class Stream:
     def _process(self, batch: Batch) -> list[Event]:
         if self._closed:
             raise StateError("This Stream is closed. Make a new one to carry on from its state.")
-        if not len(batch) and not batch.rejected:
-            return []
-        self._fields.see(batch)
-        self._fields.warn()
-        changes = self._engine.process(batch)
-        if self._state:
-            try:
-                self._state.save(changes, read=self._state.status.read + len(batch), updated=now())
-            except BaseException:
+        try:
+            changes = self._driver.apply(Step(batch))
+        except BaseException:
+            if self._state and self._state.ahead_of_store:
                 self._closed = True
                 self._state.store.close()
-                raise
+            raise
         self._history.extend(changes)
         return changes
 

@@ -10,10 +10,9 @@ from stream_fs.cli.options import Files, MaybeState, RecordOptions, SearchOption
 from stream_fs.cli.settings_file import typed
 from stream_fs.cli.terminal import progress
 from stream_fs.cluster.settings import Fleet
-from stream_fs.model.errors import InputError, SettingsError
+from stream_fs.model.errors import SettingsError
 from stream_fs.model.results import Event
 from stream_fs.model.settings import Reading, Search
-from stream_fs.model.suggestions import unmatched
 from stream_fs.service.config import name_of
 
 if TYPE_CHECKING:
@@ -33,24 +32,21 @@ def counted(files: Sequence[str], reading: Reading, search: Search, *, header: b
             files, reading, header=header, on_progress=lambda *done: advance(records, *done)
         )
         from stream_fs.engine import Engine  # The files are read in a thread meanwhile.
+        from stream_fs.service.driver import Driver
+        from stream_fs.service.source import Step
 
-        engine = Engine(reading, search, name_of(files[0]))
+        driver = Driver(Engine(reading, search, name_of(files[0])), reselect=False)
         for batch in batches:
-            engine.add(batch)
-            records += len(batch)
-    check_names(engine, records)
-    return engine
+            driver.apply(Step(batch))
+            records = driver.read
+    check_names(driver.engine, records)
+    return driver.engine
 
 
 def check_names(engine: "Engine", records: int) -> None:
-    from stream_fs.service.outcomes import complaint
+    from stream_fs.service.outcomes import check_fields
 
-    if not records:
-        raise InputError("The input holds no record that can be read.")
-    if unseen := [target for target in engine.reading.targets if target not in engine.fields]:
-        raise InputError(complaint(unseen, engine.fields, records))
-    for warning in unmatched(engine.reading, engine.fields):
-        log.warning("%s", warning)
+    check_fields(engine, records)
 
 
 def selected(
@@ -83,18 +79,20 @@ def selected(
 def replayed(files: Sequence[str], whole: "Engine", *, header: bool) -> list[Event]:
     """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
     from stream_fs.engine import Engine
+    from stream_fs.service.driver import Driver
+    from stream_fs.service.source import Step
     from stream_fs.sources.files.reader import FileReader
 
     if not all(file != "-" and Path(file).is_file() for file in files):
         return []
     totals = whole.totals
     size = -(-(totals.counted + totals.expired + totals.replaced) // _REPLAY_BATCHES)
-    engine = Engine(whole.reading, whole.search, whole.name)
+    driver = Driver(Engine(whole.reading, whole.search, whole.name))
     return [
         event
         for file in files
         for batch in FileReader(file, whole.reading, header=header).batches(max(size, 100), None)
-        for event in engine.process(batch)
+        for event in driver.apply(Step(batch))
     ]
 
 

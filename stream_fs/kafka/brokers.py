@@ -43,7 +43,9 @@ class Brokers:
         self.config = config
         self.stop = stop or threading.Event()
         self.patient = patient
-        self.outage = Outage("broker", f"Kafka at {','.join(config.brokers)}", reachable)
+        self.reachable = {} if reachable is None else reachable
+        """Whether the `broker` answers, and the schema `registry` if one is read beside it."""
+        self.outage = Outage("broker", f"Kafka at {','.join(config.brokers)}", self.reachable)
         self._admin: KafkaAdminClient | None = None
         self._answered = False
 

@@ -41,8 +41,11 @@ class Follower:
         accept_gap: bool = False,
         since_ms: int | None = None,
         past_open_transactions: bool = False,
+        partition: int | None = None,
     ) -> None:
+        """With `partition`, only that one of each topic is read."""
         self._brokers = brokers
+        self._wanted = slice(None) if partition is None else slice(partition, partition + 1)
         self._names = topics
         self._consumer: KafkaConsumer | None = None
         self._outages = 0
@@ -78,7 +81,7 @@ class Follower:
             absent = next((name for name in self._names if name not in topics), None)
             if absent is None:
                 self._absence.end()
-                return topics
+                return {name: Topic(id, all[self._wanted]) for name, (id, all) in topics.items()}
             others = brokers.ask(lambda admin: admin.list_topics())
             problem = f"There is no topic {absent}.{did_you_mean(absent, others)}"
             if not brokers.patient:

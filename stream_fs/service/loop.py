@@ -14,12 +14,13 @@ from stream_fs.model.phrases import plural
 from stream_fs.model.results import Event
 from stream_fs.service.commit import Committer
 from stream_fs.service.config import BATCH_SIZE, RunConfig, name_of
+from stream_fs.service.driver import Driver
 from stream_fs.service.endpoints import serving
 from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.outcomes import FieldWatch
 from stream_fs.service.schedule import Schedule
-from stream_fs.service.source import NOTHING, Source, Step
+from stream_fs.service.source import NOTHING, Source
 from stream_fs.service.waiting import Stopped, stop_on_signals
 from stream_fs.store.state import State
 from stream_fs.store.status import Reevaluation, Status, now
@@ -109,9 +110,10 @@ def _connect(
     brokers = Brokers(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
     stack.enter_context(brokers)
     source = sharding.source(state, brokers, metrics) if sharding else files
-    source = source or stack.enter_context(
-        closing(TopicSource(config, status, brokers, metrics, state.engine.fields))
-    )
+    if source is None:
+        source = TopicSource(config, status, brokers, fields=state.engine.fields)
+        stack.callback(source.close)
+        metrics.lag = source.lag
     create_topics(config, brokers)
     publishers = {
         target: stack.enter_context(
@@ -128,85 +130,53 @@ class Loop:
     def __init__(self, source: Source, committer: Committer, schedule: Schedule) -> None:
         self._source, self._committer, self._schedule = source, committer, schedule
         self._state, self._metrics = committer.state, committer.metrics
-        self._fields = FieldWatch(self._state.engine)
-        self._read = self._state.status.read
-        self._rejects: list[Message] = []
-        self._holding = False
-        """While an outcome may be misspelt, input that can be read again is not stored."""
+        self._driver = Driver(
+            self._state.engine,
+            self._state,
+            fields=FieldWatch(self._state.engine, replayable=source.replayable),
+            commit=committer.commit,
+            timing=self._metrics.timing,
+        )
 
     def run(self, stop: threading.Event, on_progress: Callable[[Progress], None] | None) -> None:
-        state, committer = self._state, self._committer
+        state, committer, driver = self._state, self._committer, self._driver
         committer.resume()
-        reselect = state.settings_changed and self._read and not state.status.catching_up
+        reselect = state.settings_changed and driver.read and not state.status.catching_up
         committer.commit(state.engine.process(NOTHING) if reselect else [])
-        began_at = self._read
+        began_at = driver.read
         log.info("Reading as %s, after %s.", state.status.name, plural(began_at, "record"))
         self._metrics.consuming = True
         for step in self._source.steps():
-            self._take(step)
-            if not self._holding:
+            for seconds in step.decode_seconds:
+                self._metrics.observe("decode", seconds)
+            driver.apply(step, self._reported(step.rejects))
+            if not driver.holding:
+                self._metrics.lag = step.lag or self._metrics.lag
+                self._source.stored()
                 self._reevaluate(stop, finish=step.last)
             for publisher in committer.publishers.values():
                 publisher.check()
             if on_progress:
-                on_progress(Progress(self._read - began_at, step.done, step.total))
+                on_progress(Progress(driver.read - began_at, step.done, step.total))
         self._metrics.consuming = False
-        if not self._holding:
-            state.save(checkpoint=self._read > began_at)
+        if not driver.holding:
+            state.save(checkpoint=driver.read > began_at)
             self._source.stored(closing=True)
 
-    def _take(self, step: Step) -> None:
-        engine, status, batch = self._state.engine, self._state.status, step.batch
-        self._read += len(batch)
-        self._report(step.rejects)
-        was_holding, self._holding = self._holding, self._must_hold(step)
-        catching_up = status.catching_up and (step.behind or not self._read)
-        arrived = bool(len(batch) or batch.rejected)
-        released = was_holding > self._holding or status.catching_up > catching_up
-
-        changes: list[Event] = []
-        if arrived or released:
-            with self._metrics.timing("select"):
-                if self._holding or catching_up:
-                    engine.add(batch)
-                else:
-                    changes = engine.process(batch)
-        if self._holding:
-            return
-        if arrived or released or step.positions != status.positions or self._state.erasure_due:
-            self._committer.commit(
-                changes,
-                self._rejects,
-                positions=step.positions,
-                read=self._read,
-                catching_up=catching_up,
-                updated=now() if arrived or was_holding else status.updated,
-            )
-            self._rejects = []
-        self._source.stored()
-
-    def _must_hold(self, step: Step) -> bool:
-        fields = self._fields
-        fields.see(step.batch)
-        if step.last:
-            fields.refuse_if_misspelt()
-        hold = fields.lacks_outcome and self._source.replayable and not step.last
-        if not hold:
-            fields.warn()
-        return hold
-
-    def _report(self, rejects: Sequence[Mapping[str, Any]]) -> None:
-        status = self._state.status
+    def _reported(self, rejects: Sequence[Mapping[str, Any]]) -> list[Message]:
+        """Log the first reject, and make a message of each for the rejects topic."""
+        status, messages = self._state.status, []
         for reject in rejects:
             key = "{}/{topic}/{partition}/{offset}".format(status.name, **reject)
             value = orjson.dumps({"name": status.name, "time": now(), **reject})
-            self._rejects.append(Message("reject", status.reading.targets[0], key, value))
+            messages.append(Message("reject", status.reading.targets[0], key, value))
         if rejects:
             first = "offset {offset} of {topic} partition {partition}: {reason}".format(
                 **rejects[0]
             )
             said = (plural(len(rejects), "message"), first)
             log.warning("Rejected %s, first %s", *said, extra={"fields": rejects[0]})
+        return messages
 
     def _reevaluate(self, stop: threading.Event, *, finish: bool) -> None:
         """With `finish`, wait for the round that is running and for one that is then due."""

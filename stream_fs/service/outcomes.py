@@ -9,6 +9,7 @@ from stream_fs.engine import Engine
 from stream_fs.model.errors import InputError
 from stream_fs.model.phrases import listed, plural
 from stream_fs.model.suggestions import did_you_mean, unmatched
+from stream_fs.service.source import Step
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ LONG_RUN = 100
 """So many records in a row that are dropped for lack of the field suggest that it was renamed."""
 
 
-def complaint(targets: Sequence[str], fields: Collection[str], read: int) -> str:
+def _complaint(targets: Sequence[str], fields: Collection[str], read: int) -> str:
     hint = "".join(did_you_mean(target, fields) for target in targets) or " Check --target."
     return (
         f"None of {plural(read, 'record')} has the outcome field {listed(targets, 'or')}, "
@@ -24,9 +25,20 @@ def complaint(targets: Sequence[str], fields: Collection[str], read: int) -> str
     )
 
 
+def check_fields(engine: Engine, records: int) -> None:
+    """The same checks as `FieldWatch` makes, for an engine that has counted all its input."""
+    if not records:
+        raise InputError("The input holds no record that can be read.")
+    if unseen := [target for target in engine.reading.targets if target not in engine.fields]:
+        raise InputError(_complaint(unseen, engine.fields, records))
+    for warning in unmatched(engine.reading, engine.fields):
+        log.warning("%s", warning)
+
+
 class FieldWatch:
-    def __init__(self, engine: Engine) -> None:
-        self._reading = engine.reading
+    def __init__(self, engine: Engine, *, replayable: bool = False) -> None:
+        """Input is `replayable` if it ends and could be read again."""
+        self._reading, self._replayable = engine.reading, replayable
         self._fields = set(engine.fields)
         self._unseen = [target for target in self._reading.targets if target not in self._fields]
         self._keyed = engine.totals.waiting > 0
@@ -35,7 +47,20 @@ class FieldWatch:
         self._warned_at = 0
         self._settings_checked = False
 
-    def see(self, batch: Batch) -> None:
+    def must_hold(self, step: Step) -> bool:
+        """Check a step, and say whether storing should wait for an outcome's field to appear.
+
+        Waiting leaves the state unchanged by a run whose outcome turns out to be misspelt.
+        """
+        self._see(step.batch)
+        if step.last:
+            self._refuse_if_misspelt()
+        elif self._replayable and self._unseen and self._lacking:
+            return True
+        self._warn()
+        return False
+
+    def _see(self, batch: Batch) -> None:
         if not len(batch):
             return
         self._fields.update(batch.names, batch.left_out)
@@ -52,27 +77,22 @@ class FieldWatch:
             for warning in unmatched(self._reading, self._fields):
                 log.warning("%s", warning)
 
-    @property
-    def lacks_outcome(self) -> bool:
-        """Whether records have come in, and an outcome's field has never been among them."""
-        return bool(self._unseen and self._lacking)
-
-    def warn(self) -> None:
+    def _warn(self) -> None:
         """Say that outcomes are lacking, and again each time that such records have doubled."""
         if self._lacking < max(2 * self._warned_at, 1 if self._unseen else LONG_RUN):
             return
         self._warned_at = self._lacking
         if self._unseen:
-            log.warning("%s", complaint(self._unseen, self._fields, self._lacking))
+            log.warning("%s", _complaint(self._unseen, self._fields, self._lacking))
         else:
             said = (plural(self._lacking, "record"), listed(self._reading.targets, "or"))
             log.warning("The last %s lack the outcome field %s, and were dropped.", *said)
 
-    def refuse_if_misspelt(self) -> None:
+    def _refuse_if_misspelt(self) -> None:
         """At the input's end. Keyed records may rightly wait for outcomes from another run."""
         wrong = [t for t in self._unseen if not self._keyed or _has_near_twin(t, self._fields)]
         if wrong and self._lacking:
-            raise InputError(complaint(wrong, self._fields, self._lacking))
+            raise InputError(_complaint(wrong, self._fields, self._lacking))
 
 
 def _has_near_twin(target: str, fields: Collection[str]) -> bool:

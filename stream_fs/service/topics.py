@@ -84,16 +84,18 @@ class TopicSource:
         config: RunConfig,
         status: Status,
         brokers: Brokers,
-        metrics: Metrics,
-        fields: Sequence[str],
+        metrics: Metrics | None = None,
+        fields: Sequence[str] = (),
+        *,
+        partition: int | None = None,
     ) -> None:
+        """With `partition`, only that one of each topic is read."""
         self._config, self._brokers, self._metrics = config, brokers, metrics
         self.replayable = config.until_end
-        self._positions = status.positions
         self._group = f"stream-fs-{status.name}"
         self._group_committed = 0.0
         self._decoder = Decoder(config.reading, registry=config.registry, fields=fields)
-        self._registry = Outage("registry", "the schema registry", metrics.reachable)
+        self._registry = Outage("registry", "the schema registry", (metrics or brokers).reachable)
         self._registry.end()
         self._has_decoded = False
 
@@ -101,9 +103,14 @@ class TopicSource:
         # A topic's place in this list says which fields it owns, so the stored order stands.
         self._topics = [*stored, *(name for name in config.topics if name not in stored)]
         with _way_past_gaps():
-            self._follower = Follower(brokers, self._topics, stored, accept_gap=config.accept_gap)
+            self._follower = Follower(
+                brokers, self._topics, stored, accept_gap=config.accept_gap, partition=partition
+            )
         self._backlog = self._follower.behind
-        metrics.lag = self._follower.lag
+        self.lag = self._follower.lag
+        """As of the start. Each step has a newer one."""
+        if metrics:
+            metrics.lag = self.lag
 
     def close(self) -> None:
         self._follower.close()
@@ -118,7 +125,7 @@ class TopicSource:
                     follower, most, config.batch_seconds, until_end=config.until_end, stop=stop
                 )
                 follower.check()
-            batch, rejects = self._decode(messages) if messages else (NOTHING, [])
+            batch, rejects, seconds = self._decode(messages) if messages else (NOTHING, [], [])
             if len(batch):  # A message may hold a list of records.
                 most = max(1, config.records_per_batch * len(messages) // len(batch))
                 most = min(most, config.records_per_batch)
@@ -127,18 +134,21 @@ class TopicSource:
             positions = follower.positions
             yield Step(
                 batch,
-                {**self._positions, "topics": {name: positions[name] for name in self._topics}},
+                {"topics": {name: positions[name] for name in self._topics}},
                 [_position(messages[r.index]) | {"reason": r.reason} for r in rejects],
                 done=self._backlog - behind,
                 total=self._backlog if config.until_end else None,
                 behind=behind > 0,
                 last=last,
+                lag=follower.lag,
+                decode_seconds=seconds,
             )
 
-    def _decode(self, messages: list[ConsumerRecord]) -> tuple[Batch, list[Reject]]:
+    def _decode(self, messages: list[ConsumerRecord]) -> tuple[Batch, list[Reject], list[float]]:
         while True:
+            began = time.perf_counter()
             try:
-                with self._metrics.timing("decode"):
+                with self._metrics.timing("decode") if self._metrics else contextlib.nullcontext():
                     decoded = decode(self._decoder, messages, self._topics)
             except RegistryUnavailable as error:
                 self._registry.begin(str(error))
@@ -147,7 +157,7 @@ class TopicSource:
             else:
                 self._registry.end()
                 self._refuse_if_avro(*decoded)
-                return decoded
+                return *decoded, [time.perf_counter() - began]
 
     def _refuse_if_avro(self, batch: Batch, rejects: list[Reject]) -> None:
         """A forgotten --registry must not reject a whole topic. Stray messages stop nothing."""
@@ -158,7 +168,8 @@ class TopicSource:
 
     def stored(self, *, closing: bool = False) -> None:
         """Tell the consumer group, only for lag tools: the store's offsets are the truth."""
-        self._metrics.lag = self._follower.lag
+        if self._metrics:
+            self._metrics.lag = self._follower.lag
         if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:
             offsets = {p: OffsetAndMetadata(at, "", -1) for p, at in self._follower.offsets.items()}
             self._brokers.ask_lightly(lambda admin: admin.alter_group_offsets(self._group, offsets))

@@ -85,6 +85,8 @@ class State:
             self.status = replace(stored, reading=reading, search=search)
             self.engine = _restore(store, self.status, kind)
         self.settings_changed = stored is not None and stored != self.status
+        self.ahead_of_store = False
+        """True once a `save` has failed. The engine must not be used again."""
         self._checkpointed = time.monotonic()
 
     def _stored(self, reading: Reading, name: str | None) -> Status | None:
@@ -114,10 +116,8 @@ class State:
         checkpoint: bool = False,
         **progress: Any,
     ) -> None:
-        """Store the engine's news, and these fields of the status, in one transaction.
-
-        If this fails the engine is ahead of the store, and must not be used again.
-        """
+        """Store the engine's changes, and these fields of the status, in one transaction."""
+        self.ahead_of_store = True
         engine, store = self.engine, self.store
         if self.erasure_due:
             engine.compact()
@@ -148,7 +148,7 @@ class State:
                 self._checkpointed = time.monotonic()
         if unsaved.replace:
             store.scrub()
-        self._afresh = False
+        self._afresh = self.ahead_of_store = False
         self.status = measured(status, store)
 
 
