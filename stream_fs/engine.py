@@ -129,6 +129,22 @@ class Engine:
         """The count tree, as of the last `unsaved`. It is a cache: an old one or none will do."""
         return saving.pack_branches(self.tally)
 
+    def load(self, head: bytes, chunks: Iterable[bytes], branches: bytes | None = None) -> None:
+        """Make a new engine carry on from what `unsaved` and `branches` gave."""
+        settings = self.reading, self.search, self.name
+        vars(self).update(vars(self.restore(*settings, head, chunks, branches)))
+
+    @property
+    def dead_rows(self) -> int:
+        return self.ledger.dead_rows
+
+    @property
+    def record_bytes(self) -> int:
+        return self.ledger.nbytes
+
+    def reserve(self, rows: int) -> None:
+        self.ledger.reserve(rows)
+
     @classmethod
     def restore(
         cls,
