@@ -31,7 +31,7 @@ class Selector(SelectorMixin, BaseEstimator):
         """Select from X, an array or a pandas or polars frame. y pairs with it by position."""
         engine, runs = self._engine(), in_runs(X, y)
         if len(runs) > 1:
-            engine.ledger.reserve(len(X))
+            engine.reserve(len(X))
         for run in runs:
             engine.add(self._read(*run, engine.reading, reset=True))
         self._keep(self._select(engine, TARGET))

@@ -60,7 +60,7 @@ class Committer:
         self.metrics.sizes = {
             "tree_bytes": engine.tree.nbytes,
             "tree_branches": engine.tree.branch_count,
-            "ledger_bytes": engine.ledger.nbytes,
+            "ledger_bytes": engine.record_bytes,
         }
 
     def _announce(self, event: Event) -> None:

@@ -22,7 +22,7 @@ from stream_fs.service.outcomes import FieldWatch
 from stream_fs.service.schedule import Schedule
 from stream_fs.service.source import NOTHING, Source
 from stream_fs.service.waiting import Stopped, stop_on_signals
-from stream_fs.store.state import State
+from stream_fs.store.state import MakeEngine, State
 from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store
 
@@ -44,7 +44,7 @@ class Progress(NamedTuple):
 class Sharding(NamedTuple):
     """What stands for the engine and the topics' reader when workers hold the records."""
 
-    engine: type[Engine]
+    engine: MakeEngine
     source: Callable[[State, "Brokers", Metrics], Source]
 
 
@@ -69,9 +69,9 @@ def run(
         metrics = Metrics(config.reevaluators if config.reevaluate_every else ())
         address = stack.enter_context(serving(metrics, config))
         default = config.topics[0] if config.topics else name_of(config.files[0])
-        kind = sharding.engine if sharding else Engine
+        make = sharding.engine if sharding else Engine
         state = State(
-            store, config.reading, config.search, name=config.name, default_name=default, kind=kind
+            store, config.reading, config.search, name=config.name, default_name=default, make=make
         )
         if config.memory is not None:
             state.engine.tree.budget = config.memory

@@ -10,7 +10,7 @@ from crc32c import crc32c
 
 from stream_fs.model.errors import StateError
 
-FORMAT = 1
+FORMAT = 2
 """Raise this whenever an earlier release would misread what is stored."""
 
 FILE = "state.db"
@@ -100,6 +100,12 @@ def connect(directory: Path) -> sqlite3.Connection:
             )
         on_failure.pop_all()
     return connection
+
+
+def stamp(connection: sqlite3.Connection) -> None:
+    """Mark an older state as this format, in the transaction that first adds to it."""
+    if connection.execute("PRAGMA user_version").fetchone() != (FORMAT,):
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def make_private(directory: Path) -> None:

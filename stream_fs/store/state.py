@@ -1,7 +1,7 @@
 """An engine and the store that it is kept in."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,18 @@ CHECKPOINT_SECONDS = 300
 ERASE_SECONDS = 24 * 3600
 """How long a deleted record may stay on disk when too few are dead for compaction to pay."""
 
+MakeEngine = Callable[[Reading, Search, str], Engine]
+"""Makes an empty engine of a given name. Any other than `Engine` has its records in shards."""
 
-def load_engine(directory: str | Path, kind: type[Engine] = Engine) -> Engine:
+
+def load_engine(directory: str | Path, make: MakeEngine = Engine) -> Engine:
     """The engine as of the last stored batch. This writes nothing, and a service may be running."""
     with Store(directory) as store:
-        return _restore(store, stored_status(store), kind)
+        return _restore(store, stored_status(store), make)
 
 
-def _restore(store: Store, status: Status, kind: type[Engine]) -> Engine:
-    if status.sharded != (kind is not Engine):
+def _restore(store: Store, status: Status, make: MakeEngine) -> Engine:
+    if status.sharded != (make is not Engine):
         made = "with" if status.sharded else "without"
         raise StateError(
             f"The state in {store.directory} was made {made} --workers, and goes on only {made} "
@@ -35,8 +38,9 @@ def _restore(store: Store, status: Status, kind: type[Engine]) -> Engine:
     head = store.part("head")
     if head is None:
         raise damaged(store.directory)
-    settings = (status.reading, status.search, status.name)
-    return kind.restore(*settings, head, store.chunks(), store.part("branches") or None)
+    engine = make(status.reading, status.search, status.name)
+    engine.load(head, store.chunks(), store.part("branches") or None)
+    return engine
 
 
 def contradictions(stored: Status, reading: Reading, name: str) -> list[str]:
@@ -71,19 +75,18 @@ class State:
         *,
         name: str | None,
         default_name: str,
-        kind: type[Engine] = Engine,
+        make: MakeEngine = Engine,
     ) -> None:
-        """Any other `kind` of engine has its records in shards."""
         self.store = store
         stored = self._stored(reading, name)
         self._afresh = stored is None
         if stored is None:
-            self.status = Status(name or default_name, reading, search, sharded=kind is not Engine)
-            self.engine = kind(reading, search, self.status.name)
+            self.status = Status(name or default_name, reading, search, sharded=make is not Engine)
+            self.engine = make(reading, search, self.status.name)
         else:
             reading = replace(stored.reading, exclude=reading.exclude)
             self.status = replace(stored, reading=reading, search=search)
-            self.engine = _restore(store, self.status, kind)
+            self.engine = _restore(store, self.status, make)
         self.settings_changed = stored is not None and stored != self.status
         self.ahead_of_store = False
         """True once a `save` has failed. The engine must not be used again."""
@@ -105,7 +108,7 @@ class State:
     @property
     def erasure_due(self) -> bool:
         last = self.status.compacted or self.status.created
-        return self.engine.ledger.dead_rows > 0 and seconds_since(last) > ERASE_SECONDS
+        return self.engine.dead_rows > 0 and seconds_since(last) > ERASE_SECONDS
 
     def save(
         self,

@@ -112,6 +112,7 @@ class Store:
         """Everything written inside reaches the disk together, or none of it does."""
         with explained(self.directory), self._db:
             self._db.execute("BEGIN IMMEDIATE")
+            database.stamp(self._db)
             yield
 
     def put(self, name: str, data: bytes) -> None:

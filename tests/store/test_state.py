@@ -118,6 +118,20 @@ def test_a_newer_format_is_refused(home):
     assert contents(home) == before
 
 
+def test_an_older_format_is_raised_by_writing_and_not_by_reading(home):
+    def stored_format():
+        with contextlib.closing(sqlite3.connect(home / database.FILE)) as connection:
+            return connection.execute("PRAGMA user_version").fetchone()[0]
+
+    alter(home, "PRAGMA user_version = 1")
+    load_engine(home)
+    with pytest.raises(StateError, match="contradict"):
+        Stream("sex", state=home)
+    assert stored_format() == 1
+    Stream(OUTCOME, state=home).close()
+    assert stored_format() == database.FORMAT
+
+
 def flip_a_stored_bit(home):
     with Store(home) as store:
         middle = max(store.chunks(), key=len)[2_000:2_100]
