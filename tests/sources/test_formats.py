@@ -9,7 +9,7 @@ import pytest
 
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Column, Reading
-from stream_fs.sources.files import delimited
+from stream_fs.sources.files import blocks, delimited
 from stream_fs.sources.files.reader import FileReader, raw_records, read_files
 from stream_fs.sources.messages.decoder import Decoder, from_records
 from tests.batches import file_records, records_of, saved
@@ -57,7 +57,7 @@ def in_batches(path, size, reading=READING):
 @pytest.fixture
 def short_head(monkeypatch):
     """Leaves most of a small file unseen when its layout and types are guessed."""
-    monkeypatch.setattr(delimited, "_HEAD_LINES", 20)
+    monkeypatch.setattr(delimited, "HEAD_LINES", 20)
 
 
 @pytest.fixture
@@ -65,9 +65,9 @@ def by_polars(monkeypatch, short_head):
     """Makes even a small block take the fast route, and counts those that stay on it."""
     monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", 1)
     monkeypatch.setattr(delimited, "_SMALLEST_BLOCK", 1)
-    taken, read = [], delimited.Delimited._read_large
+    taken, read = [], blocks.block_table
     monkeypatch.setattr(
-        delimited.Delimited, "_read_large", lambda *block: taken.append(read(*block)) or taken[-1]
+        blocks, "block_table", lambda *block: taken.append(read(*block)) or taken[-1]
     )
     return lambda: sum(batch is not None for batch in taken)
 
@@ -122,14 +122,18 @@ def test_an_odd_line_reads_the_same_on_both_routes(tmp_path, request, short_head
     assert read() == expected and by_polars()
 
 
-@pytest.mark.parametrize("key", ["7", "1234"])
-def test_a_large_file_of_digits_stays_narrow(tmp_path, key):
-    path = saved(tmp_path, "k,a,b,y\n" + f"{key},0,1,9\n" * 150_000)
+def test_a_large_file_keeps_its_keys_as_written(tmp_path):
+    path = saved(tmp_path, "k,a,b,y\n" + "007,0,007,9\n" * 150_000)
     (batch,) = read_files([path], Reading(key="k"))
-    assert batch.cells.itemsize == 1 and batch.cells.mean(axis=0).tolist() == [0, 1, 9]
-    assert set(batch.keys) == {key}
+    assert batch.cells.mean(axis=0).tolist() == [0, 7, 9] and set(batch.keys) == {"007"}
     (batch,) = read_files([path], Reading(targets=("y",), positive=("9",)))
     assert batch.words == ["yes"]
+
+
+def test_json_records_are_sent_on_as_they_are(tmp_path):
+    records = [{"op": "d", "before": {"k": "7"}}, {"k": " 7", "dx": [{"code": None}]}, {"y": None}]
+    path = saved(tmp_path, "\n".join(map(json.dumps, [*records, 7])), "records.jsonl")
+    assert list(raw_records(path)) == records
 
 
 JSON_FORMS = {

@@ -22,7 +22,7 @@ def read(X, y=None, reading=READING):
 
 def test_a_numeric_array_is_a_batch_as_it_stands():
     X = np.arange(6, dtype=np.uint8).reshape(3, 2)
-    assert from_frame(X, READING).cells is X
+    assert from_frame(X, READING).cells.__array_interface__ == X.__array_interface__
     batch = from_frame(X, READING, outcome=("y", np.array([0, 1, 0])))
     assert (batch.names, batch.cells.dtype) == (("x0", "x1", "y"), np.uint8)
 

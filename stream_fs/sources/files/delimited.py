@@ -3,25 +3,16 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from stream_fs.cells.batch import Batch
-from stream_fs.cells.builder import Builder
 from stream_fs.cells.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
+from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.model.settings import Reading
-from stream_fs.sources.files.digits import digit_grid
 from stream_fs.sources.files.fields import Row
-from stream_fs.sources.files.layout import find_layout
-from stream_fs.sources.files.lines import EVERYTHING, Lines
-from stream_fs.sources.files.rows import read_rows, row_record
-from stream_fs.sources.files.source import LineSource
-from stream_fs.sources.frames.arrays import read_array
-
-if TYPE_CHECKING:
-    from stream_fs.sources.files.blocks import Blocks
+from stream_fs.sources.files.layout import find_layout, padded
+from stream_fs.sources.files.lines import EVERYTHING, HEAD_BYTES, HEAD_LINES, TABLE_BYTES, Lines
+from stream_fs.sources.files.open_file import OpenFile
 
 POLARS_FROM_BYTES = 1 << 20
 """Below this, a file is read in less time than it takes to import polars."""
@@ -29,65 +20,48 @@ POLARS_FROM_BYTES = 1 << 20
 _SEPARATORS = "\t,;| "
 _SMALLEST_BLOCK = 1 << 16
 _BYTES_PER_COLUMN = 2_000
-_HEAD_LINES = 1_000
-_HEAD_BYTES = 1 << 17
 _FEWEST_HEAD_LINES = 20
 _SNIFFED_LINES = 50
+_reader = partial(csv.reader, skipinitialspace=True)
 
 
-class Delimited(LineSource):
-    def __init__(self, name: str, lines: Lines, reading: Reading, *, header: bool) -> None:
-        super().__init__(name, lines)
+class Delimited:
+    def __init__(self, file: OpenFile, lines: Lines) -> None:
+        self._file, self._lines = file, lines
         csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
         self._encoding: str | None = None
         self._held: list[str] = []
         """From a pipe: the lines since a quote opened, until it is known to close or not."""
-        self._starved = False
+        self._out_of_lines = False
+        """Whether a quoted field has run past the last line that is there yet."""
         head = max(
-            lines.peek(_HEAD_LINES, _HEAD_BYTES, wait=0),
+            lines.peek(HEAD_LINES, HEAD_BYTES, wait=0),
             lines.peek(_FEWEST_HEAD_LINES, wait=0),
             key=len,
         )
         texts = self._texts(head)
         self._separator = _separator(texts)
         ends, rows = self._first_rows(texts, whole=lines.peek(len(texts) + 1, wait=0) == head)
-        self._layout = find_layout(rows, header=header, comma_by_default=self._separator == ";")
+        semicolons = self._separator == ";"
+        self._layout = find_layout(rows, header=file.header, comma_by_default=semicolons)
         self._refuse_if_ragged(rows, ends)
-        self._rules = self._layout.rules(reading)
-        self._bytes_seen = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0))
-        self.block_bytes = max(self.block_bytes, self._layout.width * _BYTES_PER_COLUMN)
+        self._layout.check(file.reading)
         lines.take(ends[self._layout.start])
 
-    @property
-    def exhausted(self) -> bool:
-        return super().exhausted and not self._held
+    def tables(self) -> Iterator[RawTable]:
+        file, lines, layout = self._file, self._lines, self._layout
+        seen = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0))
+        most_bytes = max(TABLE_BYTES, layout.width * _BYTES_PER_COLUMN)
+        file.resume(lines)
+        while self._held or not lines.exhausted:
+            block, table = lines.take(file.size, most_bytes, file.wait), None
+            large = seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
+            seen += len(block)
+            if large and not self._held and self._separator != " ":
+                from stream_fs.sources.files.blocks import block_table
 
-    def read(self, count: int, wait: float | None) -> Batch:
-        block = self._lines.take(count, self.block_bytes, wait)
-        large = self._bytes_seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
-        self._bytes_seen += len(block)
-        if large and not self._held and (batch := self._read_large(block)) is not None:
-            return batch
-        rows, rejected = self._rows(block)
-        return replace(read_rows(rows, self._layout, self._rules), rejected=rejected)
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        for block in self._small_blocks():
-            yield from (row_record(row, self._layout) for row in self._rows(block)[0])
-
-    def _read_large(self, block: bytes) -> Batch | None:
-        layout = self._layout
-        grid = digit_grid(block, layout.width, self._separator)
-        if grid is None or len(layout.columns) < layout.width:
-            return self._blocks.read(self._utf8(block))
-        builder = Builder(layout.names, self._rules, len(grid))
-        return builder.finish(read_array(builder, grid))
-
-    @cached_property
-    def _blocks(self) -> "Blocks":
-        from stream_fs.sources.files.blocks import Blocks
-
-        return Blocks(self._layout, self._rules, self._separator)
+                table = block_table(self._utf8(block), layout, self._separator)
+            yield table or self._table(block)
 
     def _utf8(self, block: bytes) -> bytes:
         if block.isascii():
@@ -95,7 +69,7 @@ class Delimited(LineSource):
         if self._encoding is None:
             import chardet
 
-            lines = (block + self._lines.peek(EVERYTHING, _HEAD_BYTES, wait=0)).splitlines()
+            lines = (block + self._lines.peek(EVERYTHING, HEAD_BYTES, wait=0)).splitlines()
             sample = b"\n".join(lines[:5] + [line for line in lines[5:] if not line.isascii()])
             era = chardet.EncodingEra.MODERN_WEB
             guess = chardet.detect(sample, encoding_era=era, prefer_superset=True)
@@ -105,34 +79,33 @@ class Delimited(LineSource):
     def _texts(self, block: bytes) -> list[str]:
         return [f"{line}\n" for line in self._utf8(block).decode().split("\n")[:-1]]
 
-    def _rows(self, block: bytes) -> tuple[list[Row], int]:
-        """The records that begin in a block, and how many of its lines are rejected."""
+    def _table(self, block: bytes) -> RawTable:
+        """The records that begin in a block."""
         layout, texts = self._layout, self._held + self._texts(block)
-        self._held, self._starved = [], False
+        self._held, self._out_of_lines = [], False
         before = self._lines.taken - len(texts)
         rows, rejected = [], 0
         for start, _, row in self._split(texts, self._next_text):
-            if self._starved:
+            if self._out_of_lines:
                 self._held = texts[start:]
                 break
-            if row is not None and layout.is_filler(row):
+            if row is None:
+                fault = "a quote is out of place or never closed"
+            elif layout.is_filler(row):
                 continue
-            if row is not None and layout.fits(row):
-                rows.append(layout.fitted(row))
+            elif layout.fits(row):
+                rows.append(row if len(row) == layout.width else padded(row, layout.width))
                 continue
+            else:
+                fault = f"it has {len(row):,} fields, not {layout.width:,}"
             rejected += 1
-            self._reject(before + start + 1, self._fault(row))
-        return rows, rejected
+            self._file.reject(before + start + 1, fault)
+        return layout.table_of_rows(rows, rejected)
 
     def _next_text(self) -> str | None:
         line = self._lines.take(1, wait=0)
-        self._starved = not line and not self._lines.ended
+        self._out_of_lines = not line and not self._lines.ended
         return self._texts(line)[0] if line else None
-
-    def _fault(self, row: Row | None) -> str:
-        if row is None:
-            return "a quote is out of place or never closed"
-        return f"it has {len(row):,} fields, not {self._layout.width:,}"
 
     def _split(
         self, texts: list[str], more: Callable[[], str | None]
@@ -153,7 +126,8 @@ class Delimited(LineSource):
 
         start = 0
         while start < len(texts):
-            offset, reader = start, _reader(feed(start), self._separator)
+            offset = start
+            reader = _reader(feed(start), delimiter=self._separator, strict=True)
             try:
                 while start < len(texts):
                     row = next(reader)
@@ -165,12 +139,12 @@ class Delimited(LineSource):
         """The lines at which rows end, from 0, and the rows. One that is cut off is left out."""
 
         def run_out() -> None:
-            self._starved = not (whole and self._lines.ended)
+            self._out_of_lines = not (whole and self._lines.ended)
 
         ends = [0]
         rows: list[Row] = []
         for _, end, row in self._split(texts, run_out):
-            if self._starved and rows:
+            if self._out_of_lines and rows:
                 break
             ends.append(end)
             rows.append(["?"] if row is None else row)
@@ -189,10 +163,6 @@ class Delimited(LineSource):
             )
 
 
-def _reader(texts: Any, separator: str) -> Any:
-    return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
-
-
 def _separator(texts: list[str]) -> str:
     """The separator that cuts the most lines into the same number of fields, the header's too.
 
@@ -204,8 +174,7 @@ def _separator(texts: list[str]) -> str:
     lines = [text.strip(" \n") for text in texts[:_SNIFFED_LINES] if text.strip()]
 
     def fit(separator: str) -> tuple[int, bool, int]:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in rows]
+        widths = [len(row) for row in _reader(lines, delimiter=separator)]
         width, count = Counter(widths).most_common(1)[0]
         titled = widths[0] == width - 1 > 1
         return (count + titled, separator != ",", width) if width > 1 else (0, separator == ",", 0)

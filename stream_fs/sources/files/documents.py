@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from stream_fs.cells.batch import Batch
 from stream_fs.cells.limits import MAX_DOCUMENT_BYTES, Unreadable
+from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-from stream_fs.sources.files.lines import EVERYTHING, Lines
-from stream_fs.sources.files.source import LineSource, RowSource, Source
+from stream_fs.sources.files.lines import EVERYTHING, TABLE_BYTES, Lines
+from stream_fs.sources.files.open_file import OpenFile, Rows
 from stream_fs.sources.messages.decoder import Decoder
 from stream_fs.sources.messages.parsing import parse_json
 
@@ -20,80 +20,45 @@ _SNIFFED_LINES = 20
 _TYPICAL_WIDTH = 100
 
 
-def open_json(name: str, lines: Lines, reading: Reading, suffix: str) -> Source:
+def json_tables(file: OpenFile, lines: Lines, suffix: str) -> Iterator[RawTable]:
+    """Each line, or each record of a document, is read as a Kafka message would be."""
     head = lines.peek(_SNIFFED_LINES, wait=0).lstrip()
     if head.rstrip().count(b"\n") == 0 and lines.ended:
         whole = suffix == ".json" or (head.startswith(b"[") and suffix not in (".jsonl", ".ndjson"))
     else:
         listed = head.startswith(b"[") or not _RECORD_LINE.search(head)
         whole = listed and _OPENING_LINE.match(head) is not None
-    return Document(name, lines, reading) if whole else JsonLines(name, lines, reading)
-
-
-class JsonLines(LineSource):
-    """Each line is read as a Kafka message would be."""
-
-    def __init__(self, name: str, lines: Lines, reading: Reading) -> None:
-        super().__init__(name, lines)
-        self._decoder = Decoder(reading)
-
-    def read(self, count: int, wait: float | None) -> Batch:
-        numbered = self._numbered(self._lines.take(count, self.block_bytes, wait))
-        batch, rejects = self._decoder.decode(list(numbered.values()))
+    decoder = Decoder(file.reading, verbatim=file.verbatim)
+    for numbered in (_document_records if whole else _lines)(file, lines):
+        table, rejects = decoder.table(list(numbered.values()), parsed=whole)
         numbers = list(numbered)
         for reject in rejects:
-            self._reject(numbers[reject.index], reject.reason)
-        return batch
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        for block in self._small_blocks():
-            for number, line in self._numbered(block).items():
-                try:
-                    yield from _checked(parse_json(line))
-                except Unreadable as error:
-                    self._reject(number, str(error))
-
-    def _numbered(self, block: bytes) -> dict[int, bytes]:
-        lines = block.split(b"\n")[:-1]
-        numbered = enumerate(lines, self._lines.taken - len(lines) + 1)
-        return {number: line for number, line in numbered if line.strip()}
+            file.reject(numbers[reject.index], reject.reason)
+        yield table
 
 
-class Document(RowSource):
-    def __init__(self, name: str, lines: Lines, reading: Reading) -> None:
-        text = lines.take(EVERYTHING, MAX_DOCUMENT_BYTES)
-        if lines.peek(1):
-            raise InputError(
-                f"A JSON document may be at most {MAX_DOCUMENT_BYTES >> 20} MiB. Save it as JSON "
-                "Lines, which has no limit."
-            )
-        try:
-            records = _records_in(parse_json(text), reading)
-        except Unreadable as error:
-            raise InputError(f"It is {error}.") from None
-        super().__init__(name, records, _TYPICAL_WIDTH)
-        self._decoder = Decoder(reading)
-
-    def read(self, count: int, wait: float | None) -> Batch:
-        before, records = self._taken, self._take(count)
-        batch, rejects = self._decoder.collect(records)
-        for reject in rejects:
-            self._warn(f"record {before + reject.index + 1:,}", reject.reason)
-        return batch
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        for number, record in enumerate(self._all, 1):
-            try:
-                yield from _checked(record)
-            except Unreadable as error:
-                self._warn(f"record {number:,}", str(error))
+def _lines(file: OpenFile, lines: Lines) -> Iterator[dict[int, Any]]:
+    """A table's worth of lines at a time, by their numbers."""
+    file.resume(lines)
+    while not lines.exhausted:
+        first, block = lines.taken + 1, lines.take(file.size, TABLE_BYTES, file.wait)
+        yield {at: line for at, line in enumerate(block.split(b"\n"), first) if line.strip()}
 
 
-def _checked(message: Any) -> list[dict[str, Any]]:
-    records = message if isinstance(message, list) else [message]
-    if not all(isinstance(record, dict) for record in records):
-        raise Unreadable("neither a record nor a list of records")
-    return records
+def _document_records(file: OpenFile, lines: Lines) -> Iterator[dict[int, Any]]:
+    text = lines.take(EVERYTHING, MAX_DOCUMENT_BYTES)
+    if lines.peek(1):
+        raise InputError(
+            f"A JSON document may be at most {MAX_DOCUMENT_BYTES >> 20} MiB. Save it as JSON "
+            "Lines, which has no limit."
+        )
+    try:
+        rows = Rows(_records_in(parse_json(text), file.reading), _TYPICAL_WIDTH)
+    except Unreadable as error:
+        raise InputError(f"It is {error}.") from None
+    del text
+    for records in file.slices(rows):
+        yield dict(enumerate(records, rows.taken - len(records) + 1))
 
 
 def _records_in(document: Any, reading: Reading) -> list[Any]:

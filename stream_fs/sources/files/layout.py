@@ -4,14 +4,14 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import decimal_mark, read_number
-from stream_fs.cells.rules import shared, table_rules
+from stream_fs.cells.rules import table_rules
+from stream_fs.cells.table import RawColumn, RawTable
 from stream_fs.cells.times import shows_day_first
-from stream_fs.cells.values import Rule
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.fields import Row, is_blank, is_marker, is_number, joined, number_in
@@ -19,12 +19,11 @@ from stream_fs.sources.files.header import column_names, distinct, numbered
 
 log = logging.getLogger(__name__)
 
-
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
 TITLE_ROWS = 50
 _FEW_VALUES = 12
-_HABIT = 3
-"""So many short rows among the first are no accident."""
+_MANY_SHORT_ROWS = 3
+"""With this many short rows among the first, the writer is taken to leave off empty fields."""
 _COMMA_IN_NUMBER = re.compile(r",\d")
 _WITH_UNIT = re.compile(r"^[\d.,]+ [^\d\s]{1,8}$", re.MULTILINE)
 
@@ -44,16 +43,25 @@ class Layout:
     trimmed: bool
     """Whether the file's writer leaves off the empty fields at the end of a row."""
 
-    def rules(self, reading: Reading) -> list[Rule | str]:
-        rules = [
-            shared(replace(rule, decimal_comma=True)) if comma and isinstance(rule, Rule) else rule
-            for rule, comma in zip(table_rules(self.names, reading), self.commas, strict=True)
-        ]
-        if any(_WITH_UNIT.search(joined(row)) for row in self.sample[:3]):
-            self._point_out_units(rules)
-        return rules
+    def table(self, columns: Sequence[RawColumn], length: int, rejected: int = 0) -> RawTable:
+        """The table of these columns, of which there are `width`."""
+        return RawTable(
+            self.names,
+            [columns[column] for column in self.columns],
+            length,
+            decimal_commas=self.decimal_commas,
+            day_first=self.day_first,
+            rejected=rejected,
+        )
 
-    def _point_out_units(self, rules: list[Rule | str]) -> None:
+    def table_of_rows(self, rows: Sequence[Row], rejected: int = 0) -> RawTable:
+        return self.table(list(zip(*rows, strict=True)) or [()] * self.width, len(rows), rejected)
+
+    def check(self, reading: Reading) -> None:
+        """Refuse settings that do not fit the names, and point out numbers with units."""
+        rules = table_rules(self.names, reading)
+        if not any(_WITH_UNIT.search(joined(row)) for row in self.sample[:3]):
+            return
         for name, column, rule in zip(self.names, self.columns, rules, strict=True):
             if isinstance(rule, str) or rule.role is not None:
                 continue
@@ -77,9 +85,6 @@ class Layout:
             and all(map(is_blank, row[self.width :]))
         )
 
-    def fitted(self, row: Row) -> Row:
-        return row if len(row) == self.width else _padded(row, self.width)
-
     def is_filler(self, row: Row) -> bool:
         """Whether a row is no record: it is empty, repeats the header, or holds the totals."""
         first = row[0] if row else ""
@@ -90,7 +95,7 @@ class Layout:
         return row == self.header and not is_number(first)
 
     def _holds_sums(self, row: Row) -> bool:
-        """Not so if `Total` is an answer in the first column, as it is for a resection."""
+        """Whether a `Total` row sums the others. `Total` can also be an answer, as in surgery."""
         records = self.sample[:-1]
         sums = {at: number_in(cell) for at, cell in enumerate(row) if at and not is_blank(cell)}
         if None in sums.values() or any(record[0] in TOTALS for record in records):
@@ -102,10 +107,10 @@ class Layout:
         )
 
     @cached_property
-    def commas(self) -> list[bool]:
+    def decimal_commas(self) -> set[str]:
         """Which columns have decimal commas. One that does not show it follows the others."""
         if not any(_COMMA_IN_NUMBER.search(joined(row)) for row in self.sample):
-            return [False] * len(self.names)
+            return set()
         marks = [
             Counter(decimal_mark(clean_text(cell)) for cell in set(cells) if isinstance(cell, str))
             for cells in ([row[column] for row in self.sample] for column in self.columns)
@@ -117,7 +122,7 @@ class Layout:
             log.warning(
                 "Numbers like 1,234 could be read two ways. The comma is taken as %s.", meaning
             )
-        return [(leaning or usual) > 0 for leaning in leanings]
+        return {name for name, own in zip(self.names, leanings, strict=True) if (own or usual) > 0}
 
 
 def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = False) -> Layout:
@@ -130,10 +135,10 @@ def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = F
     lengths = Counter(len(row) for row in rows[start:] if not all(map(is_blank, row)))
     width = max(lengths, key=lambda n: (lengths[n], n == len(titles)), default=len(titles))
     short = sum(count for length, count in lengths.items() if 1 < length < len(titles))
-    trimmed = short >= _HABIT and len(lengths) > 1 and max(lengths) == len(titles)
+    trimmed = short >= _MANY_SHORT_ROWS and len(lengths) > 1 and max(lengths) == len(titles)
     if trimmed:
         log.warning("Some rows are shorter than the header. Their last fields are taken as empty.")
-        rows = [_padded(row, len(titles)) if len(row) > 1 else row for row in rows]
+        rows = [padded(row, len(titles)) if len(row) > 1 else row for row in rows]
     if trimmed or (abs(width - len(titles)) > 1 and len(titles) in lengths):
         width = len(titles)
     sample = [row for row in rows[start:] if len(row) == width and not all(map(is_blank, row))]
@@ -177,5 +182,5 @@ def _holds_units(sample: list[Row]) -> bool:
     )
 
 
-def _padded(row: Row, width: int) -> Row:
+def padded(row: Row, width: int) -> Row:
     return [*row, *[""] * (width - len(row))][:width]

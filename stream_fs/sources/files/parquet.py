@@ -1,24 +1,24 @@
 """Parquet files."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
-from stream_fs.cells.batch import Batch
-from stream_fs.cells.builder import Builder
-from stream_fs.cells.names import clean_text
-from stream_fs.cells.rules import table_rules
-from stream_fs.cells.values import simplified
+from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.model.settings import Reading
-from stream_fs.sources.files.source import RowSource
-from stream_fs.sources.frames.polars_frames import read_frame, unnested
+from stream_fs.sources.files.open_file import OpenFile, Rows, rows_as_bytes
+from stream_fs.sources.frames.arrays import frame_table
 
 _WINDOW_CELLS = 1 << 24
 
 
-class _Rows:
+def parquet_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
+    rows = _Windowed(content)
+    return map(frame_table, file.slices(Rows(rows, rows.width, _as_bytes)))
+
+
+class _Windowed:
     """The file as a sequence of rows, of which only a window is in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -45,27 +45,7 @@ def _collected(query: pl.LazyFrame) -> pl.DataFrame:
         raise InputError("It is a Parquet file that is damaged or cut short.") from None
 
 
-class Parquet(RowSource):
-    def __init__(self, name: str, file: IO[bytes], reading: Reading) -> None:
-        rows = _Rows(file)
-        super().__init__(name, rows, rows.width)
-        self._reading = reading
-
-    def read(self, count: int, wait: float | None) -> Batch:
-        frame = unnested(self._take(count))
-        names = list(map(clean_text, frame.columns))
-        builder = Builder(names, table_rules(names, self._reading), frame.height)
-        return builder.finish(read_frame(builder, frame))
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        while not self.exhausted:
-            frame = unnested(self._take(self._most))
-            # By way of text, a float32's 0.1 stays 0.1.
-            frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
-            for row in frame.iter_rows(named=True):
-                yield {name: simplified(value) for name, value in row.items()}
-
-    def _spelled(self, rows: pl.DataFrame) -> bytes:
-        if any(dtype.is_nested() or dtype in (pl.Binary, pl.Duration) for dtype in rows.dtypes):
-            return super()._spelled(rows.iter_rows())
-        return rows.write_csv(include_header=False).encode()
+def _as_bytes(rows: pl.DataFrame) -> bytes:
+    if any(dtype.is_nested() or dtype in (pl.Binary, pl.Duration) for dtype in rows.dtypes):
+        return rows_as_bytes(rows.iter_rows())
+    return rows.write_csv(include_header=False).encode()

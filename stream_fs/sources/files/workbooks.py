@@ -2,47 +2,38 @@
 
 import logging
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from stream_fs.cells.batch import Batch
 from stream_fs.cells.limits import MAX_DOCUMENT_BYTES
 from stream_fs.cells.names import clean_text
+from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.model.settings import Reading
 from stream_fs.sources.files.layout import TITLE_ROWS, find_layout
-from stream_fs.sources.files.rows import read_rows, row_record
-from stream_fs.sources.files.source import RowSource
+from stream_fs.sources.files.lines import HEAD_LINES
+from stream_fs.sources.files.open_file import OpenFile, Rows
 
 log = logging.getLogger(__name__)
 
-_HEAD_ROWS = 1_000
 _MARKUP = 4
 """About how many times larger a sheet's XML is than the same table as text."""
 
 
-class Workbook(RowSource):
-    def __init__(self, name: str, file: IO[bytes], reading: Reading, *, header: bool) -> None:
-        try:
-            _refuse_if_huge(file)
-            rows = _data_sheet(name, CalamineWorkbook.from_filelike(file), reading).to_python()
-        except (CalamineError, BadZipFile):
-            raise InputError(
-                "It is not a workbook that can be opened: it is damaged, has a password, or is "
-                "a zip archive that must be unpacked first."
-            ) from None
-        layout = self._layout = find_layout(rows[:_HEAD_ROWS], header=header)
-        self._rules = layout.rules(reading)
-        records = [row for row in rows[layout.start :] if not layout.is_filler(row)]
-        super().__init__(name, records, layout.width)
-
-    def read(self, count: int, wait: float | None) -> Batch:
-        return read_rows(self._take(count), self._layout, self._rules)
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        return (row_record(row, self._layout) for row in self._all)
+def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
+    try:
+        _refuse_if_huge(content)
+        rows = _data_sheet(file, CalamineWorkbook.from_filelike(content)).to_python()
+    except (CalamineError, BadZipFile):
+        raise InputError(
+            "It is not a workbook that can be opened: it is damaged, has a password, or is "
+            "a zip archive that must be unpacked first."
+        ) from None
+    layout = find_layout(rows[:HEAD_LINES], header=file.header)
+    layout.check(file.reading)
+    records = [row for row in rows[layout.start :] if not layout.is_filler(row)]
+    return map(layout.table_of_rows, file.slices(Rows(records, layout.width)))
 
 
 def _refuse_if_huge(file: IO[bytes]) -> None:
@@ -53,7 +44,7 @@ def _refuse_if_huge(file: IO[bytes]) -> None:
     file.seek(0)
 
 
-def _data_sheet(name: str, workbook: CalamineWorkbook, reading: Reading) -> CalamineSheet:
+def _data_sheet(file: OpenFile, workbook: CalamineWorkbook) -> CalamineSheet:
     """The largest sheet, among those that name an outcome if any does."""
     sheets = [
         workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
@@ -65,10 +56,10 @@ def _data_sheet(name: str, workbook: CalamineWorkbook, reading: Reading) -> Cala
 
     def names_outcome(sheet: CalamineSheet) -> bool:
         cells = (cell for row in sheet.to_python(nrows=TITLE_ROWS) for cell in row)
-        return any(clean_text(str(cell)) in reading.targets for cell in cells)
+        return any(clean_text(str(cell)) in file.reading.targets for cell in cells)
 
     sheets = list(filter(names_outcome, sheets)) or sheets
     chosen = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if sum(sheet.width > 1 and sheet.height > 1 for sheet in sheets) > 1:
-        log.warning("%s has several tables. Only the largest, %r, is read.", name, chosen.name)
+        log.warning("%s has several tables. Only the largest, %r, is read.", file.name, chosen.name)
     return chosen

@@ -1,58 +1,45 @@
 """Arrays and frames become a `Batch`. They are never changed, and pair with y by position."""
 
 import sys
-from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.cells.batch import MAX_FEATURES, Batch
-from stream_fs.cells.builder import NUMERIC, Builder, objects
+from stream_fs.cells.batch import Batch
+from stream_fs.cells.builder import to_batch
 from stream_fs.cells.names import clean_text
-from stream_fs.cells.rules import outcome_rule, table_rules
-from stream_fs.cells.values import Rule
+from stream_fs.cells.table import NUMERIC, RawTable, objects
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-
-Outcome = tuple[str, Any]
+from stream_fs.sources.frames.pandas_frames import pandas_columns
 
 _RUN = 1 << 15
 
 
-def from_frame(X: Any, reading: Reading, *, outcome: Outcome | None = None) -> Batch:
+def from_frame(X: Any, reading: Reading, *, outcome: tuple[str, Any] | None = None) -> Batch:
     """Read a numpy array, a scipy sparse matrix, or a pandas or polars frame.
 
-    Columns without names are x0, x1 and so on. `outcome` is a name and its values, added last.
+    Columns without names are x0, x1 and so on. `outcome` is a target's name and its values.
     """
-    if outcome is not None:
-        outcome = (outcome[0], _labels(outcome[1]))
+    table = frame_table(X)
+    return to_batch(table if outcome is None else _with_outcome(table, *outcome), reading)
+
+
+def frame_table(X: Any) -> RawTable:
     if _is_a(X, "polars", "DataFrame"):
-        from stream_fs.sources.frames import polars_frames
+        from stream_fs.sources.frames.polars_frames import polars_columns
 
-        X = polars_frames.unnested(X)
-        builder = _builder(X.columns, len(X), reading, outcome)
-        cells = polars_frames.read_frame(builder, X)
+        names, columns = polars_columns(X)
     elif _is_a(X, "pandas", "DataFrame"):
-        from stream_fs.sources.frames import pandas_frames
-
         named = any(isinstance(name, str) for name in X.columns.tolist())
-        X = pandas_frames.unnested(X if named else X.set_axis(_names(X.shape[1]), axis=1))
-        builder = _builder(X.columns.tolist(), len(X), reading, outcome)
-        cells = pandas_frames.read_frame(builder, X)
+        names, columns = pandas_columns(X if named else X.set_axis(_names(X), axis=1))
     else:
-        X = _table(X)
-        if (batch := _as_it_stands(X, reading, outcome)) is not None:
-            return batch
-        builder = _builder(_names(X.shape[1]), len(X), reading, outcome)
-        cells = read_array(builder, X)
-    if outcome is None:
-        return builder.finish(_plain(cells))
-    name, y = outcome
-    return builder.finish(
-        _beside(cells, _read_block(builder, y, outcome_rule(name, reading))), (name,)
-    )
+        X = _array(X.toarray() if hasattr(X, "toarray") else X)
+        if X.ndim != 2:
+            raise InputError(f"X must be records by features, but has {X.ndim} dimensions.")
+        return RawTable(_names(X), X.T, len(X))
+    return RawTable([clean_text(str(name)) for name in names], columns, len(X))
 
 
 def in_runs(X: Any, y: Any) -> list[tuple[Any, Any]]:
@@ -68,16 +55,18 @@ def _is_a(value: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-@lru_cache(maxsize=8)
-def _names(width: int) -> tuple[str, ...]:
-    return tuple(f"x{index}" for index in range(width))
+def _names(X: Any) -> list[str]:
+    return [f"x{index}" for index in range(X.shape[1])]
 
 
 def _array(values: Any) -> NDArray[Any]:
     """The values as they are: numpy would turn a list of numbers and words into text."""
     if isinstance(values, np.ma.MaskedArray):
         return np.array(values.tolist(), object)
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("The rows of X differ in length.") from None
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported.")
     if array.dtype.kind == "S":
@@ -87,23 +76,11 @@ def _array(values: Any) -> NDArray[Any]:
     return np.array(values, object) if array.dtype.kind == "U" else array
 
 
-def _table(X: Any) -> NDArray[Any]:
-    try:
-        array = _array(X.toarray() if hasattr(X, "toarray") else X)
-    except InputError:
-        raise
-    except ValueError:
-        raise InputError("The rows of X differ in length.") from None
-    if array.ndim != 2:
-        raise InputError(f"X must be records by features, but has {array.ndim} dimensions.")
-    return array
-
-
 def _labels(y: Any) -> NDArray[Any]:
     if _is_a(y, "polars", "Series") and not y.dtype.is_numeric():
         y = y.to_list()
     if isinstance(y, list | tuple) and not {int, float, bool}.issuperset(map(type, y)):
-        return objects(y, len(y))
+        return objects(y)
     labels = _array(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -112,65 +89,16 @@ def _labels(y: Any) -> NDArray[Any]:
     return labels
 
 
-def _builder(columns: Sequence[Any], records: int, reading: Reading, y: Outcome | None) -> Builder:
-    names = [clean_text(str(name)) for name in columns]
-    if y is not None:
-        if len(y[1]) != records:
-            raise InputError(f"X has {records:,} records and y has {len(y[1]):,}.")
-        if y[0] in names:
-            raise InputError(f"X already has a column named {y[0]!r}.")
-    return Builder(names, table_rules(names, reading), records)
-
-
-def _as_it_stands(X: NDArray[Any], reading: Reading, outcome: Outcome | None) -> Batch | None:
-    """A numeric array needs no reading, unless a setting says otherwise."""
-    settings = (reading.include, reading.exclude, reading.columns, reading.positive)
-    if any(settings) or reading.key or reading.time_column:
-        return None
-    if X.dtype.kind not in NUMERIC or X.shape[1] >= MAX_FEATURES:
-        return None
-    names = _names(X.shape[1])
-    if outcome is None:
-        return Batch(names, _plain(X))
-    name, y = outcome
-    if y.dtype.kind not in NUMERIC or len(y) != len(X) or (name[:1] == "x" and name in names):
-        return None
-    return Batch((*names, name), _beside(X, y))
-
-
-def _plain(numbers: NDArray[Any]) -> NDArray[Any]:
-    """The same numbers in a type that the kernels know."""
-    if numbers.dtype.kind == "b":
-        return numbers.view(np.uint8)
-    known = numbers.dtype.isnative and numbers.dtype.char not in "eg"
-    return numbers if known else numbers.astype(np.float64)
-
-
-def _beside(cells: NDArray[Any], outcome: NDArray[Any]) -> NDArray[Any]:
-    """One copy of the cells with the outcome last, in their own type if it holds the outcome."""
-    cells = _plain(cells)
-    with np.errstate(invalid="ignore", over="ignore"):
-        fits = cells.dtype == np.float64 or (outcome.astype(cells.dtype) == outcome).all()
-    shape, dtype = (len(cells), cells.shape[1] + 1), cells.dtype if fits else np.float64
-    joined = np.empty(shape, dtype, order="F" if cells.strides[0] < cells.strides[1] else "C")
-    joined[:, :-1], joined[:, -1] = cells, outcome
-    return joined
-
-
-def _read_block(builder: Builder, block: NDArray[Any], rule: Rule) -> NDArray[Any]:
-    if block.dtype.kind in NUMERIC:
-        return builder.read_numbers(block, rule)
-    if block.dtype.kind in "mM":
-        block = block.astype(f"{block.dtype.char}8[us]")
-    return builder.read(block.ravel().tolist(), rule).reshape(block.shape)
-
-
-def read_array(builder: Builder, X: NDArray[Any]) -> NDArray[Any]:
-    builder.read_identity(lambda column: X[:, column].tolist())
-    kept, groups = builder.kept, builder.groups(lambda column: None)
-    if X.dtype.kind in NUMERIC and all(rule.keeps_numbers for rule, _ in groups):
-        return X if len(kept) == X.shape[1] else X[:, kept]
-    cells = builder.empty()
-    for rule, columns in groups:
-        cells[:, builder.places[columns]] = _read_block(builder, X[:, columns], rule)
-    return cells
+def _with_outcome(table: RawTable, name: str, y: Any) -> RawTable:
+    """The table with y as its last column. An array stays one, if its type can hold y."""
+    y, X, names = _labels(y), table.columns, [*table.names, name]
+    if len(y) != table.length:
+        raise InputError(f"X has {table.length:,} records and y has {len(y):,}.")
+    if name in table.names:
+        raise InputError(f"X already has a column named {name!r}.")
+    if isinstance(X, np.ndarray) and X.dtype.kind in NUMERIC and y.dtype.kind in NUMERIC:
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrow = y.astype(X.dtype)
+        if (narrow == y).all():
+            return RawTable(names, np.vstack([X, narrow]), len(y))
+    return RawTable(names, [*X, y], len(y))

@@ -1,23 +1,20 @@
-"""Gathers records, each with fields of its own, into one `Batch`."""
+"""Gathers records, each with fields of its own, into columns."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from stream_fs.cells.batch import MAX_FEATURES, Batch
-from stream_fs.cells.builder import Builder, objects
+from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import MAX_CELLS, Unreadable
-from stream_fs.cells.rules import rule_for
-from stream_fs.model.settings import Reading
+from stream_fs.cells.table import NOT_SENT, Coded, RawColumn, objects
 from stream_fs.sources.nesting import field_name
 
 Shape = tuple[Any, ...]
 
 
-class Fields:
+class KnownFields:
     """Every field that a stream has had, and which of them lie inside which objects."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
@@ -42,18 +39,14 @@ class Fields:
 
 
 class Collector:
-    def __init__(self, reading: Reading, known: Fields, expected: int) -> None:
+    def __init__(self, known: KnownFields, expected: int) -> None:
         """`known` holds the fields of earlier batches, and gains those of this one."""
-        self._reading, self._known, self._expected = reading, known, expected
+        self._known, self._expected = known, expected
         self._places: dict[str, int] = {}
         self._place_of_key: dict[Any, int] = {}
         self._shapes: dict[Shape, list[int]] = {}
         self._columns: list[list[int]] = []
         self._values: list[Any] = []
-        self.keys: dict[int, str] = {}
-        """By row, as are `times` and `deletes`."""
-        self.times: dict[int, float] = {}
-        self.deletes: list[int] = []
 
     def __len__(self) -> int:
         return len(self._columns)
@@ -86,24 +79,12 @@ class Collector:
         columns = self._shapes[shape] = list(map(self._place_of_key.__getitem__, shape))
         return columns
 
-    def batch(self) -> Batch:
-        names, count = list(self._places), len(self)
-        builder = Builder(names, [rule_for(name, self._reading) for name in names], count)
-        if list(self._shapes.values()) == [list(range(len(names)))]:
-            cells = builder.read_rows(self._values)
-        else:
-            values = objects(self._values, len(self._values))
-            lengths = np.fromiter(map(len, self._columns), np.int64, count)
-            columns = np.fromiter(chain.from_iterable(self._columns), np.int64, len(values))
-            cells = builder.read_sparse(np.arange(count).repeat(lengths), columns, values)
-        keyed = self.keys or self._reading.key or self._reading.message_key
-        times = None
-        if self._reading.time_column is not None:
-            times = np.full(count, np.nan)
-            times[list(self.times)] = list(self.times.values())
-        return replace(
-            builder.finish(cells),
-            keys=list(map(self.keys.get, range(count))) if keyed else None,
-            deletes=np.isin(np.arange(count), self.deletes) if self.deletes else None,
-            times=times,
-        )
+    def columns(self) -> tuple[list[str], list[RawColumn]]:
+        names, width = list(self._places), len(self._places)
+        if list(self._shapes.values()) == [list(range(width))]:
+            return names, [self._values[column::width] for column in range(width)]
+        values, lengths = objects(self._values), list(map(len, self._columns))
+        columns = np.fromiter(chain.from_iterable(self._columns), np.int64, len(values))
+        codes = np.full((width, len(self)), NOT_SENT, np.int32)
+        codes[columns, np.arange(len(self)).repeat(lengths)] = np.arange(len(values))
+        return names, [Coded(values, column) for column in codes]

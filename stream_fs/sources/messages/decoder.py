@@ -3,14 +3,13 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_fs.cells.batch import Batch
+from stream_fs.cells.builder import to_batch
 from stream_fs.cells.limits import (
     MAX_MESSAGE_BYTES,
     NEEDS_REGISTRY,
@@ -18,9 +17,10 @@ from stream_fs.cells.limits import (
     Unreadable,
 )
 from stream_fs.cells.rules import read_key, read_time
+from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-from stream_fs.sources.messages.collector import Collector, Fields
+from stream_fs.sources.messages.collector import Collector, KnownFields
 from stream_fs.sources.messages.envelopes import MARKS, Change, Envelopes
 from stream_fs.sources.messages.keys import MessageKeys
 from stream_fs.sources.messages.parsing import MSGPACK_STARTS, parse_json, parse_msgpack
@@ -30,8 +30,9 @@ __all__ = ["Decoder", "RegistryUnavailable", "Reject", "from_records"]
 
 log = logging.getLogger(__name__)
 
+_NO_RECORD = "neither a record nor a list of records"
 _BRACE, _BRACKET = b"{["
-_TOMBSTONES_DUE = 256
+_REMEMBERED_DELETES = 256
 
 
 class Reject(NamedTuple):
@@ -45,17 +46,25 @@ class _Entry(NamedTuple):
 
     record: dict[Any, Any]
     key: str | None
-    time: float | None = None
+    time: float = np.nan
 
 
 class Decoder:
     """Recognises each message's format and envelope. A message counts whole or not at all."""
 
     def __init__(
-        self, reading: Reading, *, registry: str | None = None, fields: Iterable[str] = ()
+        self,
+        reading: Reading,
+        *,
+        registry: str | None = None,
+        fields: Iterable[str] = (),
+        verbatim: bool = False,
     ) -> None:
-        """`fields` are those of the records that were read before, by another decoder."""
-        self._reading = reading
+        """`fields` are those of the records that were read before, by another decoder.
+
+        `verbatim` leaves records in their envelopes and nested, to be sent on.
+        """
+        self._reading, self._verbatim = reading, verbatim
         self._registry = None
         if registry is not None:
             from stream_fs.sources.messages.avro import Registry
@@ -63,40 +72,37 @@ class Decoder:
             self._registry = Registry(registry)
         self._envelopes = Envelopes()
         self._keys = MessageKeys(self._registry.decode if self._registry else None)
-        self._fields = Fields(fields)
+        self._fields = KnownFields(fields)
         self._keys_agree: bool | None = None
-        self._just_deleted: deque[bytes] = deque(maxlen=_TOMBSTONES_DUE)
+        self._just_deleted: deque[bytes] = deque(maxlen=_REMEMBERED_DELETES)
         self._warned_of_keys = False
 
     def decode(
         self,
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
-        sources: Sequence[int] | NDArray[np.uint8] | None = None,
+        sources: Sequence[int] | None = None,
         partitions: Sequence[int] | None = None,
     ) -> tuple[Batch, list[Reject]]:
         """Raises only `RegistryUnavailable`, after which it can be called again."""
-        batch, rejects, ends = self._collect(values, keys, parsed=False)
-        records = np.diff(ends, prepend=0)
-        if sources is not None:
-            batch = replace(batch, sources=np.asarray(sources, np.uint8).repeat(records))
-        if partitions is not None:
-            batch = replace(batch, partitions=np.asarray(partitions, np.int64).repeat(records))
-        return batch, rejects
+        table, rejects = self.table(values, keys, sources, partitions)
+        return to_batch(table, self._reading), rejects
 
-    def collect(self, records: Sequence[Any]) -> tuple[Batch, list[Reject]]:
-        """The same for messages that are already parsed."""
-        return self._collect(records, None, parsed=True)[:2]
-
-    def _collect(
-        self, messages: Sequence[Any], keys: Any, *, parsed: bool
-    ) -> tuple[Batch, list[Reject], NDArray[np.int64]]:
-        """The last says how many records there were after each message."""
+    def table(
+        self,
+        messages: Sequence[Any],
+        keys: Sequence[bytes | None] | None = None,
+        sources: Sequence[int] | None = None,
+        partitions: Sequence[int] | None = None,
+        *,
+        parsed: bool = False,
+    ) -> tuple[RawTable, list[Reject]]:
+        """The same before values are interpreted. `parsed` messages are Python values."""
         reading = self._reading
-        rows = Collector(reading, self._fields, len(messages))
+        rows = Collector(self._fields, len(messages))
         # Most messages are one flat record with no envelope, which can be added as it stands.
         simple = not (reading.message_key or reading.time_column)
-        column = reading.key
+        entries: dict[int, _Entry] = {}
         rejects, ends, schema, flat = [], [], "", False
         for index, (message, key) in enumerate(zip(messages, keys or repeat(None), strict=False)):
             try:
@@ -111,29 +117,43 @@ class Decoder:
                     and message.keys().isdisjoint(MARKS)
                     and (flat or NESTED.isdisjoint(map(type, message.values())))
                 ):
-                    _add(rows, self._entries(message, key, schema))
-                elif column is None:
+                    _add(rows, self._entries(message, key, schema), entries)
+                elif reading.key is None:
                     rows.add(message)
                 else:
-                    _add(rows, [self._flat_entry(message, key)])
+                    _add(rows, [self._flat_entry(message, key)], entries)
             except Unreadable as error:
                 rejects.append(Reject(index, str(error)))
             ends.append(len(rows))
-        self._check_keys(rows)
-        return replace(rows.batch(), rejected=len(rejects)), rejects, np.array(ends, np.int64)
+        count, repeats = len(rows), np.diff(np.array(ends, np.int64), prepend=0)
+        record_keys: list[str | None] = [None] * count
+        times, deletes = np.full(count, np.nan), np.zeros(count, np.bool_)
+        for row, (record, identity, time) in entries.items():
+            record_keys[row], times[row], deletes[row] = identity, time, not record
+        self._check_keys(record_keys, bool(deletes.any()))
+        table = RawTable(
+            *rows.columns(),
+            count,
+            from_messages=True,
+            keys=record_keys if reading.key or reading.message_key or any(record_keys) else None,
+            times=None if reading.time_column is None else times,
+            deletes=deletes if deletes.any() else None,
+            sources=None if sources is None else np.array(sources, np.uint8).repeat(repeats),
+            partitions=None if partitions is None else np.array(partitions, int).repeat(repeats),
+            rejected=len(rejects),
+        )
+        return table, rejects
 
-    def _check_keys(self, rows: Collector) -> None:
-        """Say once if updates or deletes cannot be finding their records."""
-        column, unkeyed = self._reading.key, len(rows) - len(rows.keys)
-        if self._warned_of_keys or not unkeyed:
+    def _check_keys(self, keys: list[str | None], deletes: bool) -> None:
+        """Warn once if updates or deletes cannot find their records."""
+        if self._warned_of_keys or None not in keys:
             return
-        if column is not None and not rows.keys:
-            log.warning("No record in a batch has a value for --key %r.", column)
-        elif rows.deletes:
+        if self._reading.key is not None and not any(keys):
+            log.warning("No record in a batch has a value for --key %r.", self._reading.key)
+            self._warned_of_keys = True
+        elif deletes:
             log.warning("Deletes miss the records that have no key. See --key and --message-key.")
-        else:
-            return
-        self._warned_of_keys = True
+            self._warned_of_keys = True
 
     def _parse(self, value: bytes | None) -> tuple[Any, str]:
         """What a message holds, and the name of its schema in the registry."""
@@ -150,6 +170,11 @@ class Decoder:
         return self._registry.decode(value)
 
     def _entries(self, message: Any, key: bytes | None, schema: str) -> list[_Entry]:
+        if self._verbatim:
+            records = message if isinstance(message, list) else [message]
+            if not all(isinstance(record, dict) for record in records):
+                raise Unreadable(_NO_RECORD)
+            return [_Entry(record, None) for record in records if record]
         content = self._envelopes.opened(message, schema)
         if content is None:
             # Debezium follows each delete with a tombstone, whose key may not tell the --key.
@@ -166,7 +191,7 @@ class Decoder:
         if isinstance(content, Change):
             return self._entries_of_change(content, key)
         if not isinstance(content, dict):
-            raise Unreadable("neither a record nor a list of records")
+            raise Unreadable(_NO_RECORD)
         entry = self._entry(content, key)
         if self._reading.message_key:
             entry = entry._replace(key=self._keys.identity(key))
@@ -200,7 +225,9 @@ class Decoder:
         key = None if key_column is None else read_key(_field(record, key_column))
         if key and message_key and self._keys_agree is None:
             self._keys_agree = self._keys.identity(message_key, key_column) == key
-        time = None if time_column is None else read_time(_field(record, time_column), time_column)
+        time = (
+            np.nan if time_column is None else read_time(_field(record, time_column), time_column)
+        )
         return _Entry(self._fields.completed(record), key, time)
 
     def _column_key(self, row: dict[Any, Any]) -> str | None:
@@ -208,7 +235,7 @@ class Decoder:
         return None if column is None else read_key(_field(flattened(row), column))
 
     def _deleted_key(self, key: bytes | None) -> str:
-        """Whom a delete means. A message key that is the patient must not delete an encounter."""
+        """The key to delete. If message keys name patients, they must not delete encounters."""
         if self._keys_agree is False:
             raise Unreadable("a delete cannot be applied, since message keys differ from --key")
         identity = self._keys.identity(key, self._reading.key)
@@ -230,18 +257,12 @@ def _field(record: dict[Any, Any], name: str) -> Any:
     return next((value for key, value in record.items() if field_name(key) == name), None)
 
 
-def _add(rows: Collector, entries: list[_Entry]) -> None:
-    if len(entries) > 1:
-        rows.admit(dict.fromkeys(chain.from_iterable(e.record for e in entries)), len(entries))
-    for record, key, time in entries:
-        row = len(rows)
-        rows.add(record)
-        if key is not None:
-            rows.keys[row] = key
-        if time is not None:
-            rows.times[row] = time
-        if not record:
-            rows.deletes.append(row)
+def _add(rows: Collector, new: list[_Entry], by_row: dict[int, _Entry]) -> None:
+    if len(new) > 1:
+        rows.admit(dict.fromkeys(chain.from_iterable(entry.record for entry in new)), len(new))
+    for entry in new:
+        rows.add(entry.record)
+        by_row[len(rows) - 1] = entry
 
 
 def from_records(
@@ -249,7 +270,7 @@ def from_records(
 ) -> Batch:
     """Read records that a program hands over. One that cannot be read is an error."""
     listed = [dict(record) if isinstance(record, Mapping) else record for record in records]
-    batch, rejects = Decoder(reading, fields=fields).collect(listed)
+    table, rejects = Decoder(reading, fields=fields).table(listed, parsed=True)
     if rejects:
         raise InputError(f"Record {rejects[0].index + 1} cannot be read: {rejects[0].reason}.")
-    return batch
+    return to_batch(table, reading)

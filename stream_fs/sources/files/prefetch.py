@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 _ITEMS = 8
-_PATIENCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
-class Ahead(Generic[T]):
+class Prefetcher(Generic[T]):
     """The thread ends with the items, or once nothing refers to this object."""
 
     def __init__(self, items: Iterator[T]) -> None:
@@ -34,7 +34,7 @@ def _run(items: Iterator[Any], ready: queue.Queue[Any], abandoned: threading.Eve
     def deliver(item: Any) -> bool:
         while not abandoned.is_set():
             with suppress(queue.Full):
-                ready.put(item, timeout=_PATIENCE_SECONDS)
+                ready.put(item, timeout=_POLL_SECONDS)
                 return True
         return False
 
