@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stream_fs.cells.batch import BOX, FIRST_WORD, LISTED, Batch, Items, box, payloads
 from stream_fs.cells.limits import Unreadable
 from stream_fs.cells.rules import read_key, read_time, rule_for, table_rules
-from stream_fs.cells.table import NOT_SENT, NULL, NUMERIC, Coded, RawColumn, RawTable, values_of
+from stream_fs.cells.table import NUMERIC, Coded, RawColumn, RawTable, Sparse, Timestamps, values_of
 from stream_fs.cells.values import ABSENT_CELL, MISSING, TIMESTAMP_CELL, Meaning, Rule, read_value
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
@@ -28,7 +28,7 @@ _NUMBERS = {float, int, bool, type(None)}
 
 def to_batch(table: RawTable, reading: Reading) -> Batch:
     """Interpret a table's values, each by the rule for its column."""
-    names, columns, reader = table.names, table.columns, _CellReader()
+    names, columns, reader = table.names, table.columns, _CellReader(table.length)
     if table.from_messages:
         rules = [rule_for(name, reading) for name in names]
     else:
@@ -97,17 +97,24 @@ class _Memo(dict[Hashable, float]):
 class _CellReader:
     """Reads the columns of one batch, and collects their words and lists."""
 
-    def __init__(self) -> None:
+    def __init__(self, records: int) -> None:
+        self._records = records
         self.words: dict[str, float] = {}
         self._lists: list[list[float]] = []
         self._memos: dict[Rule, _Memo] = {}
         self._lookups: dict[tuple[int, Rule], tuple[Cells, NDArray[np.bool_]]] = {}
 
     def column(self, column: RawColumn, rule: Rule) -> NDArray[Any]:
+        if type(column) is list:
+            return self._values(column, rule)
         if isinstance(column, Coded):
             return self._coded(column, rule)
-        if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-            return np.where(np.isnat(column), MISSING, TIMESTAMP_CELL)
+        if isinstance(column, Sparse):
+            cells = np.full(self._records, ABSENT_CELL)
+            cells[column.rows] = self._values(column.values, rule)
+            return cells
+        if isinstance(column, Timestamps):
+            return np.where(column.present, TIMESTAMP_CELL, MISSING)
         if not isinstance(column, np.ndarray) or column.dtype.kind not in NUMERIC:
             return self._values(values_of(column), rule)
         if rule.keeps_numbers:
@@ -120,18 +127,14 @@ class _CellReader:
         if column.categorical and not (rule.outcome or rule.unit):
             rule = replace(rule, role="code")
         if (key := (id(column.values), rule)) not in self._lookups:
-            lookup = np.full(len(column.values) + 2, MISSING)
+            lookup = np.full(len(column.values) + 1, MISSING)
             if column.numbers is not None and rule.reads_plain_numerals:
-                lookup[:-2] = column.numbers
-            unread = np.isnan(lookup)
-            lookup[NOT_SENT], unread[[NULL, NOT_SENT]] = ABSENT_CELL, False
-            self._lookups[key] = lookup, unread
+                lookup[:-1] = column.numbers
+            self._lookups[key] = lookup, np.append(np.isnan(lookup[:-1]), False)
         lookup, unread = self._lookups[key]
-        codes = column.codes.astype(np.intp, copy=False)
-        if len(new := codes[unread[codes]]):
-            new = np.flatnonzero(np.bincount(new - new.min())) + new.min()
+        if len(new := np.flatnonzero(np.bincount(column.codes[unread.take(column.codes)]))):
             lookup[new], unread[new] = self._values(column.values[new].tolist(), rule), False
-        return lookup[codes]
+        return lookup.take(column.codes)
 
     def _values(self, values: Sequence[Any], rule: Rule) -> Cells:
         floats = len(values) and type(values[0]) is float and rule.keeps_numbers

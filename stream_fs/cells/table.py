@@ -11,8 +11,6 @@ from stream_fs.cells.values import simplified
 
 NUMERIC = "biuf"
 """The kinds of numpy type that hold numbers."""
-NULL, NOT_SENT = -1, -2
-"""The codes for an empty value, and for a field that a record does not carry."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +19,30 @@ class Coded:
 
     values: NDArray[np.object_]
     codes: NDArray[Any]
+    """-1 for an empty value."""
     numbers: NDArray[np.float64] | None = None
     """For text that a library has parsed: the number that each value plainly spells, or NaN."""
     categorical: bool = False
     """Whether the source declares that the numbers are codes, not quantities."""
 
 
-RawColumn: TypeAlias = NDArray[Any] | Coded | Sequence[Any]
+@dataclass(frozen=True)
+class Sparse:
+    """A field that only some records carry. An update leaves it as it was in the others."""
+
+    rows: NDArray[np.int64]
+    values: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Timestamps:
+    """Dates or times. Their values are slow to fetch, and needed only for a key or a time."""
+
+    present: NDArray[np.bool_]
+    values: Iterable[Any]
+
+
+RawColumn: TypeAlias = NDArray[Any] | Coded | Sparse | Timestamps | Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -55,11 +70,11 @@ class RawTable:
 
 
 def values_of(column: RawColumn) -> Sequence[Any]:
-    """A column as Python values. A field that was not sent is None."""
+    """A column's values as Python's own."""
+    if isinstance(column, Sparse | Timestamps):
+        return list(column.values)
     if isinstance(column, Coded):
-        values = np.full(len(column.codes), None)
-        values[column.codes >= 0] = column.values[column.codes[column.codes >= 0]]
-        return values.tolist()
+        return np.append(column.values, None)[column.codes].tolist()
     if not isinstance(column, np.ndarray):
         return column
     # `tolist` would give a float32's 0.1 more digits, and a time in nanoseconds as an integer.

@@ -65,9 +65,9 @@ def by_polars(monkeypatch, short_head):
     """Makes even a small block take the fast route, and counts those that stay on it."""
     monkeypatch.setattr(delimited, "POLARS_FROM_BYTES", 1)
     monkeypatch.setattr(delimited, "_SMALLEST_BLOCK", 1)
-    taken, read = [], blocks.block_table
+    taken, read = [], blocks.Blocks.table
     monkeypatch.setattr(
-        blocks, "block_table", lambda *block: taken.append(read(*block)) or taken[-1]
+        blocks.Blocks, "table", lambda *block: taken.append(read(*block)) or taken[-1]
     )
     return lambda: sum(batch is not None for batch in taken)
 

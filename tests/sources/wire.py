@@ -50,7 +50,7 @@ class Registry(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.headers.get("Authorization"))
-        entry = None if self.server.status else self.server.entries.get(self.path)
+        entry = None if self.server.status else self.server.entries.get(self.path.split("?")[0])
         self.send_response(self.server.status or (200 if entry else 404))
         self.end_headers()
         self.wfile.write(b"<html>" if self.server.status else dumps(entry or {"error_code": 40403}))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from stream_fs.cells.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
+from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.sources.files.fields import Row
@@ -45,22 +46,26 @@ class Delimited:
         semicolons = self._separator == ";"
         self._layout = find_layout(rows, header=file.header, comma_by_default=semicolons)
         self._refuse_if_ragged(rows, ends)
-        self._layout.check(file.reading)
+        self._rules = table_rules(self._layout.names, file.reading)
+        self._layout.warn_of_units(self._rules)
         lines.take(ends[self._layout.start])
 
     def tables(self) -> Iterator[RawTable]:
         file, lines, layout = self._file, self._lines, self._layout
         seen = len(lines.peek(EVERYTHING, POLARS_FROM_BYTES, wait=0))
         most_bytes = max(TABLE_BYTES, layout.width * _BYTES_PER_COLUMN)
+        blocks = None
         file.resume(lines)
         while self._held or not lines.exhausted:
             block, table = lines.take(file.size, most_bytes, file.wait), None
             large = seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
             seen += len(block)
             if large and not self._held and self._separator != " ":
-                from stream_fs.sources.files.blocks import block_table
+                from stream_fs.sources.files.blocks import Blocks
 
-                table = block_table(self._utf8(block), layout, self._separator)
+                rules = () if file.verbatim else self._rules
+                blocks = blocks or Blocks(layout, rules, self._separator)
+                table = blocks.table(self._utf8(block))
             yield table or self._table(block)
 
     def _utf8(self, block: bytes) -> bytes:

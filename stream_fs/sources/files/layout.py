@@ -9,11 +9,10 @@ from functools import cached_property
 
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import decimal_mark, read_number
-from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawColumn, RawTable
 from stream_fs.cells.times import shows_day_first
+from stream_fs.cells.values import Rule
 from stream_fs.model.errors import InputError
-from stream_fs.model.settings import Reading
 from stream_fs.sources.files.fields import Row, is_blank, is_marker, is_number, joined, number_in
 from stream_fs.sources.files.header import column_names, distinct, numbered
 
@@ -57,9 +56,7 @@ class Layout:
     def table_of_rows(self, rows: Sequence[Row], rejected: int = 0) -> RawTable:
         return self.table(list(zip(*rows, strict=True)) or [()] * self.width, len(rows), rejected)
 
-    def check(self, reading: Reading) -> None:
-        """Refuse settings that do not fit the names, and point out numbers with units."""
-        rules = table_rules(self.names, reading)
+    def warn_of_units(self, rules: Sequence[Rule | str]) -> None:
         if not any(_WITH_UNIT.search(joined(row)) for row in self.sample[:3]):
             return
         for name, column, rule in zip(self.names, self.columns, rules, strict=True):

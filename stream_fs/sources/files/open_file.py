@@ -61,7 +61,7 @@ class OpenFile:
     start: Mapping[str, int] | None
     """The position that an earlier run reached."""
     verbatim: bool
-    """Whether JSON records are left in their envelopes and nested, to be sent on."""
+    """Whether records are to be sent on: no number is respelled, and no envelope is opened."""
     cursor: Lines | Rows | None = None
     _warnings: int = 0
 

@@ -1,16 +1,13 @@
 """A table's records as plain values, for `produce` to send. They give the table's own cells."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from stream_fs.cells.numerals import read_number
-from stream_fs.cells.table import NOT_SENT, Coded, RawTable, values_of
+from stream_fs.cells.table import RawTable, Sparse, values_of
 from stream_fs.cells.values import simplified
 
 
-def table_records(table: RawTable) -> Iterator[dict[str, Any]]:
+def table_records(table: RawTable) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = [{} for _ in range(table.length)]
     for name, column in zip(table.names, table.columns, strict=True):
         values = values_of(column)
@@ -18,11 +15,10 @@ def table_records(table: RawTable) -> Iterator[dict[str, Any]]:
             values = [_typed(value, name in table.decimal_commas) for value in values]
         elif not table.from_messages:
             values = list(map(simplified, values))
-        for record, value in zip(records, values, strict=True):
-            record[name] = value
-        for row in np.flatnonzero(column.codes == NOT_SENT) if isinstance(column, Coded) else ():
-            del records[row][name]
-    return iter(records)
+        rows = column.rows if isinstance(column, Sparse) else range(table.length)
+        for row, value in zip(rows, values, strict=True):
+            records[row][name] = value
+    return records
 
 
 def _typed(cell: Any, decimal_comma: bool) -> Any:

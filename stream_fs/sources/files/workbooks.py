@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from stream_fs.cells.limits import MAX_DOCUMENT_BYTES
 from stream_fs.cells.names import clean_text
+from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.sources.files.layout import TITLE_ROWS, find_layout
@@ -31,7 +32,7 @@ def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
             "a zip archive that must be unpacked first."
         ) from None
     layout = find_layout(rows[:HEAD_LINES], header=file.header)
-    layout.check(file.reading)
+    layout.warn_of_units(table_rules(layout.names, file.reading))
     records = [row for row in rows[layout.start :] if not layout.is_filler(row)]
     return map(layout.table_of_rows, file.slices(Rows(records, layout.width)))
 

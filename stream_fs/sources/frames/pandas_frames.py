@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_fs.cells.table import NUMERIC, Coded, RawColumn, objects
+from stream_fs.cells.table import NUMERIC, Coded, RawColumn, Timestamps, objects
 from stream_fs.sources.nesting import spread
 
 
@@ -24,8 +24,10 @@ def _leaves(name: Any, series: Any) -> dict[Any, RawColumn]:
         distinct = series.cat.categories
         declared = distinct.dtype.kind in "iu" and not series.cat.ordered
         return {name: Coded(objects(distinct), series.array.codes, categorical=declared)}
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in NUMERIC + "M":
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in NUMERIC:
         return {name: series.to_numpy()}
+    if series.dtype.kind == "M":
+        return {name: Timestamps(series.notna().to_numpy(), series)}
     if series.dtype.kind == "f":
         return {name: series.to_numpy(series.dtype.type, na_value=np.nan)}
     with suppress(TypeError, NotImplementedError):  # Lists and objects have no hash.

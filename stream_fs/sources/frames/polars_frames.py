@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stream_fs.cells.table import NULL, Coded, RawColumn
+from stream_fs.cells.table import Coded, RawColumn, Timestamps
 from stream_fs.sources.nesting import spread
 
 
@@ -24,8 +24,9 @@ def coded_columns(frame: pl.DataFrame, dtype: pl.Categorical) -> list[Coded]:
     """The columns of a frame that has this one type, from `new_categories`."""
     texts = dtype.categories.to_series()
     values, numbers = texts.to_numpy(), texts.cast(pl.Float64, strict=False).to_numpy()
-    codes = frame.select(pl.all().to_physical().cast(pl.Int32).fill_null(NULL))
-    return [Coded(values, series.to_numpy(), numbers) for series in codes]
+    codes = (series.to_physical() for series in frame)
+    filled = (each.cast(pl.Int64).fill_null(-1) if each.has_nulls() else each for each in codes)
+    return [Coded(values, series.to_numpy(), numbers) for series in filled]
 
 
 def _leaves(series: pl.Series) -> list[tuple[str, RawColumn]]:
@@ -39,6 +40,8 @@ def _leaves(series: pl.Series) -> list[tuple[str, RawColumn]]:
     if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
         own = new_categories()
         return [(name, coded_columns(series.cast(pl.String).cast(own).to_frame("_"), own)[0])]
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Time):
+        return [(name, Timestamps(series.is_not_null().to_numpy(), series))]
     return [(name, series.to_numpy() if _fits_numpy(series) else series.to_list())]
 
 
@@ -46,8 +49,7 @@ def _fits_numpy(series: pl.Series) -> bool:
     """Integers with nulls among them become floats, which would change a long key."""
     if series.dtype.is_integer() and series.dtype not in (pl.Int128, pl.UInt128):
         return not series.has_nulls() or not (np.abs(series.to_numpy()) >= 1 << 53).any()
-    plain = series.dtype.is_float() or isinstance(series.dtype, pl.Date | pl.Datetime)
-    return plain or (series.dtype == pl.Boolean and not series.has_nulls())
+    return series.dtype.is_float() or (series.dtype == pl.Boolean and not series.has_nulls())
 
 
 def _leaf_names(name: str, dtype: Any) -> list[str]:

@@ -1,25 +1,23 @@
 """Messages in the schema registry's wire format: a zero byte, a schema's id, then the data."""
 
 import json
-from base64 import b64encode
+import ssl
 from collections.abc import Callable
-from http.client import HTTPException
+from functools import partial
 from io import BytesIO
 from typing import Any, NamedTuple
-from urllib.error import HTTPError
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import Request, urlopen
+from urllib.parse import unquote, urlsplit
 
-from stream_fs.cells.limits import MAX_MESSAGE_BYTES, RegistryUnavailable, Unreadable
+from stream_fs.cells.limits import RegistryUnavailable, Unreadable
 from stream_fs.model.errors import SettingsError
-from stream_fs.sources.messages.logical import (
-    Convert,
-    each_field,
-    each_item,
-    each_value,
-    named_type,
-)
+from stream_fs.sources.messages.logical import converter
 from stream_fs.sources.messages.parsing import parse_json
+
+try:
+    import fastavro
+    from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
+except ImportError:
+    raise SettingsError("--registry needs the extra: pip install 'stream-fs[avro]'") from None
 
 HEADER_BYTES = 5
 
@@ -37,23 +35,20 @@ class Registry:
 
     def __init__(self, url: str) -> None:
         try:
-            import fastavro
-        except ImportError:
-            raise SettingsError(
-                "--registry needs the extra: pip install 'stream-fs[avro]'"
-            ) from None
-        try:
             parts = urlsplit(url)
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
         if not valid:
             raise SettingsError("--registry takes a URL such as https://HOST:8081.")
-        self._avro = fastavro
         self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        self._login = (
-            parts.username and f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        )
+        settings = {"url": self._url, "timeout": _TIMEOUT_SECONDS, "max.retries": 0}
+        # By default the client would not trust a hospital's own certificate authority.
+        trusted = ssl.get_default_verify_paths()
+        settings["ssl.ca.location"] = trusted.cafile or trusted.capath
+        if parts.username:
+            settings["basic.auth.user.info"] = unquote(f"{parts.username}:{parts.password or ''}")
+        self._client = SchemaRegistryClient(settings)
         self._schemas: dict[int, _Schema] = {}
 
     def decode(self, message: bytes) -> tuple[Any, str]:
@@ -62,12 +57,12 @@ class Registry:
         if len(message) < HEADER_BYTES or number <= 0:
             raise Unreadable("it begins like Avro, but names no schema")
         if number not in self._schemas:
-            self._schemas[number] = self._schema(self._get(f"schemas/ids/{number}"))
+            self._schemas[number] = self._schema(self._fetch(self._client.get_schema, number))
         schema = self._schemas[number]
         return schema.read(message[HEADER_BYTES:]), schema.name
 
-    def _schema(self, entry: dict[str, Any]) -> _Schema:
-        kind = entry.get("schemaType", "AVRO")
+    def _schema(self, entry: Any) -> _Schema:
+        kind = entry.schema_type or "AVRO"
         if kind == "JSON":
             return _Schema("", parse_json)
         if kind != "AVRO":
@@ -75,7 +70,7 @@ class Registry:
         named: dict[str, Any] = {}
         try:
             parsed = self._parsed(entry, named)
-            convert = _converter(parsed, named, frozenset())
+            convert = converter(_connect_schema(parsed, named, frozenset()))
         except RegistryUnavailable:
             raise
         except Exception:  # fastavro's errors have no common root.
@@ -84,7 +79,7 @@ class Registry:
         def read(data: bytes) -> Any:
             stream = BytesIO(data)
             try:
-                value = self._avro.schemaless_reader(stream, parsed, None)
+                value = fastavro.schemaless_reader(stream, parsed, None)
                 value = convert(value) if convert and value is not None else value
             except Exception:
                 raise Unreadable("it does not fit its Avro schema") from None
@@ -94,44 +89,26 @@ class Registry:
 
         return _Schema(parsed.get("name", "") if isinstance(parsed, dict) else "", read)
 
-    def _parsed(self, entry: dict[str, Any], named: dict[str, Any]) -> Any:
-        for other in entry.get("references") or ():
-            if other["name"] not in named:
-                subject = quote(other["subject"], safe="")
-                self._parsed(self._get(f"subjects/{subject}/versions/{other['version']}"), named)
-        return self._avro.parse_schema(json.loads(entry["schema"]), named)
+    def _parsed(self, entry: Any, named: dict[str, Any]) -> Any:
+        for other in entry.references or ():
+            if other.name not in named:
+                version = self._fetch(self._client.get_version, other.subject, other.version)
+                self._parsed(version.schema, named)
+        return fastavro.parse_schema(json.loads(entry.schema_str), named)
 
-    def _get(self, path: str) -> dict[str, Any]:
-        request = Request(f"{self._url}/{path}", headers={"Accept": "application/json"})
-        if self._login:
-            secret = b64encode(self._login.encode()).decode()
-            request.add_unredirected_header("Authorization", f"Basic {secret}")
+    def _fetch(self, request: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-                entry = json.loads(response.read(MAX_MESSAGE_BYTES))
-        except HTTPError as error:
-            if _error_code(error) == _NO_SUCH_SCHEMA:
+            return request(*arguments)
+        except SchemaRegistryError as error:
+            if error.error_code == _NO_SUCH_SCHEMA:
                 raise Unreadable("the registry does not know its schema") from None
-            raise self._unavailable(f"answers with HTTP status {error.code}") from None
-        except (OSError, HTTPException) as error:
-            cause = type(getattr(error, "reason", error)).__name__
-            raise self._unavailable(f"cannot be reached ({cause})") from None
-        except ValueError:
-            entry = None
-        if not isinstance(entry, dict) or "schema" not in entry:
-            raise self._unavailable("does not answer as a registry would")
-        return entry
-
-    def _unavailable(self, how: str) -> RegistryUnavailable:
-        return RegistryUnavailable(f"The schema registry at {self._url} {how}.")
-
-
-def _error_code(error: HTTPError) -> Any:
-    try:
-        with error:
-            return json.loads(error.read(MAX_MESSAGE_BYTES))["error_code"]
-    except (OSError, HTTPException, ValueError, LookupError, TypeError):
-        return None
+            how = f"answers with HTTP status {error.http_status_code}"
+        except Exception as error:  # The client passes on those of its HTTP and JSON libraries.
+            cause: BaseException = error
+            while deeper := cause.__cause__ or cause.__context__:
+                cause = deeper
+            how = f"gives no usable answer ({type(cause).__name__})"
+        raise RegistryUnavailable(f"The schema registry at {self._url} {how}.")
 
 
 def _refusing(reason: str) -> _Schema:
@@ -141,20 +118,20 @@ def _refusing(reason: str) -> _Schema:
     return _Schema("", refuse)
 
 
-def _converter(schema: Any, named: dict[str, Any], within: frozenset[str]) -> Convert | None:
-    """What gives Debezium's types their meaning. fastavro knows only Avro's own."""
+def _connect_schema(schema: Any, named: dict[str, Any], within: frozenset[str]) -> dict[str, Any]:
+    """The same schema as Kafka Connect writes it. fastavro does not know Debezium's types."""
     if isinstance(schema, list):
         branches = [branch for branch in schema if branch != "null"]
-        return _converter(branches[0], named, within) if len(branches) == 1 else None
-    if isinstance(schema, str):
+        return _connect_schema(branches[0], named, within) if len(branches) == 1 else {}
+    if not isinstance(schema, dict):
         known = schema in named and schema not in within
-        return _converter(named[schema], named, within) if known else None
-    if convert := named_type(schema.get("connect.name"), schema.get("connect.parameters")):
-        return convert
-    if schema["type"] == "array":
-        return each_item(_converter(schema["items"], named, within))
-    if schema["type"] == "map":
-        return each_value(_converter(schema["values"], named, within))
-    within |= {schema.get("name")}
-    fields = schema.get("fields", ())
-    return each_field({field["name"]: _converter(field["type"], named, within) for field in fields})
+        return _connect_schema(named[schema], named, within) if known else {}
+    inner = partial(_connect_schema, named=named, within=within | {schema.get("name", "")})
+    return {
+        "type": schema["type"],
+        "name": schema.get("connect.name"),
+        "parameters": schema.get("connect.parameters"),
+        "items": inner(schema.get("items")),
+        "values": inner(schema.get("values")),
+        "fields": [inner(f["type"]) | {"field": f["name"]} for f in schema.get("fields", ())],
+    }

@@ -1,14 +1,14 @@
 """Gathers records, each with fields of its own, into columns."""
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import MAX_CELLS, Unreadable
-from stream_fs.cells.table import NOT_SENT, Coded, RawColumn, objects
+from stream_fs.cells.table import RawColumn, Sparse, objects
 from stream_fs.sources.nesting import field_name
 
 Shape = tuple[Any, ...]
@@ -29,7 +29,7 @@ class KnownFields:
                 self._inside.setdefault(outer, []).append(name)
         self.names |= names
 
-    def completed(self, record: dict[Any, Any]) -> dict[Any, Any]:
+    def with_inner_fields(self, record: dict[Any, Any]) -> dict[Any, Any]:
         """A null object clears the fields inside it, and an empty list of objects empties them."""
         for outer in sorted(record.keys() & self._inside.keys()) if self._inside else ():
             value = record[outer]
@@ -57,8 +57,8 @@ class Collector:
         self._columns.append(self._shapes.get(shape) or self._new_shape(shape))
         self._values.extend(record.values())
 
-    def admit(self, keys: Iterable[Any], records: int) -> None:
-        """Make columns for the fields of so many records: for all of them, or else for none."""
+    def add_columns(self, keys: Iterable[Any], records: int) -> None:
+        """Make a column for each new field. If that would pass a limit, make none and raise."""
         fresh = {key: field_name(key) for key in keys if key not in self._place_of_key}
         names = set(fresh.values())
         if len(self._known.names) + len(names - self._known.names) > MAX_FEATURES:
@@ -75,7 +75,7 @@ class Collector:
 
     def _new_shape(self, shape: Shape) -> list[int]:
         if not all(map(self._place_of_key.__contains__, shape)):
-            self.admit(shape, 1)
+            self.add_columns(shape, 1)
         columns = self._shapes[shape] = list(map(self._place_of_key.__getitem__, shape))
         return columns
 
@@ -83,8 +83,9 @@ class Collector:
         names, width = list(self._places), len(self._places)
         if list(self._shapes.values()) == [list(range(width))]:
             return names, [self._values[column::width] for column in range(width)]
-        values, lengths = objects(self._values), list(map(len, self._columns))
-        columns = np.fromiter(chain.from_iterable(self._columns), np.int64, len(values))
-        codes = np.full((width, len(self)), NOT_SENT, np.int32)
-        codes[columns, np.arange(len(self)).repeat(lengths)] = np.arange(len(values))
-        return names, [Coded(values, column) for column in codes]
+        places = np.fromiter(chain.from_iterable(self._columns), np.min_scalar_type(width))
+        order = np.argsort(places, kind="stable")
+        rows = np.arange(len(self)).repeat(list(map(len, self._columns)))[order]
+        values = objects(self._values)[order].tolist()
+        bounds = np.searchsorted(places[order], np.arange(width + 1)).tolist()
+        return names, [Sparse(rows[a:b], values[a:b]) for a, b in pairwise(bounds)]

@@ -21,7 +21,7 @@ from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 from stream_fs.sources.messages.collector import Collector, KnownFields
-from stream_fs.sources.messages.envelopes import MARKS, Change, Envelopes
+from stream_fs.sources.messages.envelopes import ENVELOPE_FIELDS, Change, Envelopes
 from stream_fs.sources.messages.keys import MessageKeys
 from stream_fs.sources.messages.parsing import MSGPACK_STARTS, parse_json, parse_msgpack
 from stream_fs.sources.nesting import NESTED, field_name, flattened
@@ -114,7 +114,7 @@ class Decoder:
                     and type(message) is dict
                     and message
                     and not schema
-                    and message.keys().isdisjoint(MARKS)
+                    and message.keys().isdisjoint(ENVELOPE_FIELDS)
                     and (flat or NESTED.isdisjoint(map(type, message.values())))
                 ):
                     _add(rows, self._entries(message, key, schema), entries)
@@ -125,7 +125,7 @@ class Decoder:
             except Unreadable as error:
                 rejects.append(Reject(index, str(error)))
             ends.append(len(rows))
-        count, repeats = len(rows), np.diff(np.array(ends, np.int64), prepend=0)
+        count, repeats = len(rows), np.diff([0, *ends]).astype(np.int64)
         record_keys: list[str | None] = [None] * count
         times, deletes = np.full(count, np.nan), np.zeros(count, np.bool_)
         for row, (record, identity, time) in entries.items():
@@ -175,7 +175,7 @@ class Decoder:
             if not all(isinstance(record, dict) for record in records):
                 raise Unreadable(_NO_RECORD)
             return [_Entry(record, None) for record in records if record]
-        content = self._envelopes.opened(message, schema)
+        content = self._envelopes.unwrap(message, schema)
         if content is None:
             # Debezium follows each delete with a tombstone, whose key may not tell the --key.
             return [] if key in self._just_deleted else [_Entry({}, self._deleted_key(key))]
@@ -184,7 +184,7 @@ class Decoder:
         if len(content) > 1 and self._reading.message_key:
             raise Unreadable("several records share one message key")
         key = key if len(content) == 1 else None
-        items = map(self._envelopes.opened, content)
+        items = map(self._envelopes.unwrap, content)
         return [entry for item in items for entry in self._entries_of_one(item, key)]
 
     def _entries_of_one(self, content: Any, key: bytes | None) -> list[_Entry]:
@@ -228,7 +228,7 @@ class Decoder:
         time = (
             np.nan if time_column is None else read_time(_field(record, time_column), time_column)
         )
-        return _Entry(self._fields.completed(record), key, time)
+        return _Entry(self._fields.with_inner_fields(record), key, time)
 
     def _column_key(self, row: dict[Any, Any]) -> str | None:
         column = self._reading.key
@@ -259,7 +259,9 @@ def _field(record: dict[Any, Any], name: str) -> Any:
 
 def _add(rows: Collector, new: list[_Entry], by_row: dict[int, _Entry]) -> None:
     if len(new) > 1:
-        rows.admit(dict.fromkeys(chain.from_iterable(entry.record for entry in new)), len(new))
+        rows.add_columns(
+            dict.fromkeys(chain.from_iterable(entry.record for entry in new)), len(new)
+        )
     for entry in new:
         rows.add(entry.record)
         by_row[len(rows) - 1] = entry

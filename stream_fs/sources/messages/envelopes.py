@@ -7,7 +7,7 @@ import orjson
 from stream_fs.cells.limits import Unreadable
 from stream_fs.sources.messages.logical import Convert, converter
 
-MARKS = frozenset(("payload", "op", "__op", "__deleted"))
+ENVELOPE_FIELDS = frozenset(("payload", "op", "__op", "__deleted"))
 """A record with none of these fields is in no envelope."""
 
 _OPERATIONS = ("c", "r", "u", "d", "t", "m")
@@ -39,17 +39,10 @@ class Envelopes:
             return self._convert(payload) if self._convert and payload is not None else payload
         except Unreadable:
             raise
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-        ):
+        except Exception:  # A payload of the wrong shape can fail in any way.
             raise Unreadable("the payload does not fit its Connect schema") from None
 
-    def opened(self, message: Any, schema_name: str = "") -> Any:
+    def unwrap(self, message: Any, schema_name: str = "") -> Any:
         """A `Change`, or else what the message holds: None for a tombstone."""
         if _is_connect(message):
             schema_name = str((message["schema"] or {}).get("name"))
@@ -73,7 +66,7 @@ def _is_connect(message: Any) -> bool:
 
 
 def _is_debezium(message: dict[Any, Any]) -> bool:
-    """Not so for a record of an operation with a measurement before and after it."""
+    """A plain record can have `op`, `before` and `after` too, but then they hold no rows."""
     if message.get("op") not in _OPERATIONS:
         return False
     rows = [message[side] for side in ("before", "after") if side in message]

@@ -31,56 +31,39 @@ def converter(schema: Any, depth: int = 0) -> Convert | None:
         return None
     if depth > MAX_NESTING:
         raise Unreadable(TOO_DEEP)
-    if convert := named_type(schema.get("name"), schema.get("parameters")):
+    package, _, kind = str(schema.get("name")).rpartition(".")
+    if package in _PACKAGES and (convert := _logical_type(kind, schema.get("parameters") or {})):
         return convert
-    if schema.get("type") == "array":
-        return each_item(converter(schema.get("items"), depth + 1))
-    if schema.get("type") == "map":
-        return each_value(converter(schema.get("values"), depth + 1))
-    fields = schema.get("fields") or ()
-    return each_field({field["field"]: converter(field, depth + 1) for field in fields})
+    if schema.get("type") == "array" and (item := converter(schema.get("items"), depth + 1)):
+        return lambda items: [_applied(item, value) for value in items]
+    if schema.get("type") == "map" and (item := converter(schema.get("values"), depth + 1)):
+        return lambda pairs: {key: _applied(item, value) for key, value in dict(pairs).items()}
+    fields = {field["field"]: converter(field, depth + 1) for field in schema.get("fields") or ()}
+    typed = {name: convert for name, convert in fields.items() if convert}
+    return partial(_record, typed) if typed else None
 
 
-def named_type(name: Any, parameters: Any) -> Convert | None:
-    package, _, kind = str(name).rpartition(".")
-    if package not in _PACKAGES:
-        return None
+def _logical_type(kind: str, parameters: Any) -> Convert | None:
     if kind == "Decimal":
-        return partial(_decimal, int((parameters or {}).get("scale", 0)))
+        return partial(_decimal, int(parameters.get("scale", 0)))
     if kind == "VariableScaleDecimal":
         return lambda value: _decimal(value["scale"], value["value"])
     if kind in _MICROSECONDS:
         return partial(_moment, _MICROSECONDS[kind])
     if kind in ("Time", "MicroTime", "NanoTime"):
         return lambda value: time()
-    if kind == "MicroDuration":
-        return lambda value: value / 1e6
-    return None
+    return (lambda value: value / 1e6) if kind == "MicroDuration" else None
 
 
-def each_field(fields: Mapping[str, Convert | None]) -> Convert | None:
-    converters = [(name, convert) for name, convert in fields.items() if convert]
-
-    def convert_fields(record: Any) -> Any:
-        record = dict(record)
-        for name, convert in converters:
-            if record.get(name) is not None and record[name] not in UNAVAILABLE:
-                record[name] = convert(record[name])
-        return record
-
-    return convert_fields if converters else None
+def _applied(convert: Convert, value: Any) -> Any:
+    return value if value is None or value in UNAVAILABLE else convert(value)
 
 
-def each_item(convert: Convert | None) -> Convert | None:
-    if convert is None:
-        return None
-    return lambda items: [None if item is None else convert(item) for item in items]
-
-
-def each_value(convert: Convert | None) -> Convert | None:
-    if convert is None:
-        return None
-    return lambda entries: {k: None if v is None else convert(v) for k, v in dict(entries).items()}
+def _record(fields: Mapping[str, Convert], record: Any) -> Any:
+    record = dict(record)
+    return record | {
+        name: _applied(f, record[name]) for name, f in fields.items() if name in record
+    }
 
 
 def _decimal(scale: int, value: Any) -> Any:
