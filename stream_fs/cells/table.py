@@ -74,7 +74,7 @@ def values_of(column: RawColumn) -> Sequence[Any]:
     if isinstance(column, Sparse | Timestamps):
         return list(column.values)
     if isinstance(column, Coded):
-        return np.append(column.values, None)[column.codes].tolist()
+        return np.append(column.values, objects([None]))[column.codes].tolist()
     if not isinstance(column, np.ndarray):
         return column
     # `tolist` would give a float32's 0.1 more digits, and a time in nanoseconds as an integer.

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -105,6 +105,19 @@ def test_a_frame_gives_the_cells_of_its_records(frame):
 def test_objects_in_a_frame_have_dotted_names(frame):
     X = frame({"bp": [{"high": 120}, None], "dx": [[{"code": "I10"}], []]})
     assert read(X) == [{"bp.high": 120, "dx.code": {"I10"}}, {"bp.high": None, "dx.code": set()}]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("key", [date(2024, 3, 1), datetime(2024, 3, 1, tzinfo=UTC), 2**60 + 1])
+def test_a_frames_keys_and_times_are_those_of_its_records(frame, key):
+    reading = Reading(key="k", time_column="t")
+    columns = {"k": [key, None], "t": [datetime(1970, 1, 2, tzinfo=UTC), None], "a": [1, 2]}
+    X = frame(columns)
+    if frame is pd.DataFrame and type(key) is int:
+        X["k"] = pd.array(columns["k"], "Int64")
+    batch = from_frame(X, reading)
+    assert batch.keys == [str(key), None]
+    np.testing.assert_array_equal(batch.times, [86_400, np.nan])
 
 
 def test_polars_types():

@@ -214,6 +214,11 @@ def test_a_registry_outage_rejects_nothing(registry, status):
     assert registry.requests == [f"Basic {b64encode(b'ward:p@ss').decode()}"] * 2
 
 
+def test_json_from_something_that_is_no_registry_rejects_nothing(registry):
+    with pytest.raises(RegistryUnavailable):
+        decode(registry.register({"status": "ok"}) + b"\x0a", registry=registry.url)
+
+
 def test_a_registry_that_is_down_or_misspelt():
     with Registry() as registry:
         value, _ = envelopes(registry)["avro"](STAY, None)

@@ -57,7 +57,9 @@ class Registry:
         if len(message) < HEADER_BYTES or number <= 0:
             raise Unreadable("it begins like Avro, but names no schema")
         if number not in self._schemas:
-            self._schemas[number] = self._schema(self._fetch(self._client.get_schema, number))
+            self._schemas[number] = self._schema(
+                self._fetch(lambda: self._client.get_schema(number))
+            )
         schema = self._schemas[number]
         return schema.read(message[HEADER_BYTES:]), schema.name
 
@@ -92,13 +94,17 @@ class Registry:
     def _parsed(self, entry: Any, named: dict[str, Any]) -> Any:
         for other in entry.references or ():
             if other.name not in named:
-                version = self._fetch(self._client.get_version, other.subject, other.version)
-                self._parsed(version.schema, named)
+                self._parsed(self._fetch(partial(self._referenced, other)), named)
         return fastavro.parse_schema(json.loads(entry.schema_str), named)
 
-    def _fetch(self, request: Callable[..., Any], *arguments: Any) -> Any:
+    def _referenced(self, reference: Any) -> Any:
+        return self._client.get_version(reference.subject, reference.version).schema
+
+    def _fetch(self, request: Callable[[], Any]) -> Any:
         try:
-            return request(*arguments)
+            if (entry := request()).schema_str is not None:
+                return entry
+            how = "does not answer as a registry would"
         except SchemaRegistryError as error:
             if error.error_code == _NO_SUCH_SCHEMA:
                 raise Unreadable("the registry does not know its schema") from None

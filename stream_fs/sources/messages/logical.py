@@ -36,8 +36,8 @@ def converter(schema: Any, depth: int = 0) -> Convert | None:
         return convert
     if schema.get("type") == "array" and (item := converter(schema.get("items"), depth + 1)):
         return lambda items: [_applied(item, value) for value in items]
-    if schema.get("type") == "map" and (item := converter(schema.get("values"), depth + 1)):
-        return lambda pairs: {key: _applied(item, value) for key, value in dict(pairs).items()}
+    if schema.get("type") == "map" and (entry := converter(schema.get("values"), depth + 1)):
+        return lambda pairs: {key: _applied(entry, value) for key, value in dict(pairs).items()}
     fields = {field["field"]: converter(field, depth + 1) for field in schema.get("fields") or ()}
     typed = {name: convert for name, convert in fields.items() if convert}
     return partial(_record, typed) if typed else None
