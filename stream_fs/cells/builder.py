@@ -132,16 +132,17 @@ class _CellReader:
                 lookup[:-1] = column.numbers
             self._lookups[key] = lookup, np.append(np.isnan(lookup[:-1]), False)
         lookup, unread = self._lookups[key]
-        if len(new := np.flatnonzero(np.bincount(column.codes[unread.take(column.codes)]))):
+        codes = column.codes.astype(np.intp)
+        if len(new := np.flatnonzero(np.bincount(codes[unread.take(codes)]))):
             lookup[new], unread[new] = self._values(column.values[new].tolist(), rule), False
-        return lookup.take(column.codes)
+        return lookup.take(codes)
 
     def _values(self, values: Sequence[Any], rule: Rule) -> Cells:
         floats = len(values) and type(values[0]) is float and rule.keeps_numbers
         if floats and _NUMBERS.issuperset(map(type, values)):
             with suppress(OverflowError):
                 cells = np.array(values, np.float64)
-                cells[np.isnan(cells)] = MISSING  # A sender's NaN must not pass for a box.
+                cells[np.isnan(cells)] = MISSING  # A sender's NaN may have the bits of a word.
                 return cells
         if (memo := self._memos.get(rule)) is None:
             me = weakref.proxy(self)  # A cycle would keep the memos until the next collection.

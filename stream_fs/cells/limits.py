@@ -10,7 +10,7 @@ MAX_FIELD_LINES = 10_000
 MAX_NESTING = 32
 MAX_NAME_LENGTH = 1_000
 MAX_CELLS = 1 << 28
-"""Records times fields in one batch. Only messages that keep inventing fields come near it."""
+"""Records times fields in one batch. It is reached only if most messages bring new fields."""
 
 NEEDS_REGISTRY = "it begins like Avro, which needs --registry"
 

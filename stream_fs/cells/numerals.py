@@ -12,7 +12,7 @@ _DECORATED = re.compile(
     r"(?P<digits>[.,]?\d([\d.,'\u2019]|[ \u202f](?=\d{3}))*)(?P<exponent>[eE][+-]?\d+)?"
     r" ?(?P<unit>.*)"
 )
-# Only with a fraction, since `(2)` and `2-` are also grades.
+# `(2.5)` and `2.5-` are negative. A fraction is required, since `(2)` and `2-` can be grades.
 _AMOUNT = r"[$€£]?\d[\d.,]*[.,]\d+"
 _ACCOUNTANTS = re.compile(rf"\(({_AMOUNT})\)|({_AMOUNT})-")
 _UNIT = re.compile(r"/?[^\W\d].*|[°℃℉].*")
@@ -31,7 +31,7 @@ _WITH_COMMA = _written_with(",", ".")
 
 
 def read_number(text: str, *, decimal_comma: bool = False, unit: str | None = None) -> float | None:
-    """The number that a text spells, if it does. A bound falls just beyond its limit.
+    """The number that a text spells, if it does. `<5` is just below 5, and `>5` just above.
 
     `decimal_comma` settles only what could be read both ways: `1,234` and `1.234`. The number
     may be followed by `unit`.

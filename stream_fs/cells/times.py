@@ -18,7 +18,7 @@ _TIMESTAMP = re.compile(
     rf"({_YEAR}[-/.]{_MONTH}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
     rf"|{_DAY}[-/ ]?{_MONTH_NAME}[-/ ]?(\d\d)?\d\d|{_MONTH_NAME} {_DAY},? {_YEAR}){_THEN_TIME}"
     rf"|{_DAY}[-/.]{_DAY}[-/.]\d\d \d\d?:\d\d(:\d\d)?( ?[ap]m)?"
-    # A time by itself needs two digits, seconds or am/pm, since `1:40` is a titre.
+    # A time by itself needs two digits, seconds or am/pm, since `1:40` can be an antibody titre.
     rf"|([01]\d|2[0-3]):[0-5]\d(:\d\d(\.\d+)?{_ZONE})?|\d:\d\d:\d\d|\d\d?:\d\d(:\d\d)? ?[ap]m",
     re.IGNORECASE,
 )
@@ -32,7 +32,10 @@ _DAY_SECONDS = 86_400
 
 
 def is_timestamp(text: str, *, expected: bool) -> bool:
-    """Whether a text is a date or a time. `9/10/10` may be Apgar scores, unless one is expected."""
+    """Whether a text is a date or a time.
+
+    Short forms count only where one is `expected`, since `9/10/10` may be Apgar scores.
+    """
     return bool(_TIMESTAMP.fullmatch(text) or (expected and _SHORT_DATE.fullmatch(text)))
 
 

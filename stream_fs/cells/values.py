@@ -60,12 +60,12 @@ class Rule:
 
     @property
     def keeps_numbers(self) -> bool:
-        """Whether a number is itself, so that an array of numbers needs no reading."""
+        """Whether numbers are kept unchanged, so that an array of them needs no reading."""
         return self.role is None and self.missing is None and not self.positive
 
     @property
     def reads_plain_numerals(self) -> bool:
-        """Whether any other parser would read `1.5` as this rule does."""
+        """Whether the text `1.5` means that number, so that a library may parse it."""
         return self.keeps_numbers and not self.decimal_comma and not self.label_separator
 
 
@@ -163,7 +163,7 @@ def _read_text(text: str, rule: Rule) -> float | str:
             text = text.replace(",", ".")
         if number is not None:
             return spell(number)
-    # An outcome's `<30` names a class.
+    # In an outcome, `<30` is the name of a class and is not read as a number.
     elif number is None and not (rule.outcome and text[0] in "<>≤≥"):
         number = read_number(text, decimal_comma=rule.decimal_comma, unit=rule.unit)
     if number is not None:
@@ -191,7 +191,7 @@ def _read_number(number: float, rule: Rule) -> float:
 
 
 def _written_list(text: str) -> tuple[Any, ...] | None:
-    """A list as JSON or Python writes it in a cell. `[10,20]` is an interval, as R writes it."""
+    """A list as JSON or Python writes it in a cell. `[10,20]` is taken for one of R's intervals."""
     if _LIST.fullmatch(text):
         with suppress(SyntaxError, ValueError):
             items = tuple(ast.literal_eval(text))

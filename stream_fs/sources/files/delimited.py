@@ -141,7 +141,7 @@ class Delimited:
                 yield start, (start := start + 1), None
 
     def _first_rows(self, texts: list[str], *, whole: bool) -> tuple[list[int], list[Row]]:
-        """The lines at which rows end, from 0, and the rows. One that is cut off is left out."""
+        """Where each row starts and the last ends, and the rows. An unfinished one is left out."""
 
         def run_out() -> None:
             self._out_of_lines = not (whole and self._lines.ended)
@@ -171,7 +171,7 @@ class Delimited:
 def _separator(texts: list[str]) -> str:
     """The separator that cuts the most lines into the same number of fields, the header's too.
 
-    `csv.Sniffer` takes decimal commas for separators, and is misled by titles.
+    `csv.Sniffer` is misled by titles and comments, and CleverCSV is slow to import.
     """
     hint = texts[0].strip('"\n')
     if hint.lower().startswith("sep=") and len(hint) == len("sep=,") and hint[-1] in _SEPARATORS:

@@ -105,21 +105,21 @@ class Layout:
 
     @cached_property
     def decimal_commas(self) -> set[str]:
-        """Which columns have decimal commas. One that does not show it follows the others."""
+        """Which columns have decimal commas. Where the numbers do not show, the others decide."""
         if not any(_COMMA_IN_NUMBER.search(joined(row)) for row in self.sample):
             return set()
         marks = [
             Counter(decimal_mark(clean_text(cell)) for cell in set(cells) if isinstance(cell, str))
             for cells in ([row[column] for row in self.sample] for column in self.columns)
         ]
-        leanings = [(count[","] > count["."]) - (count[","] < count["."]) for count in marks]
-        usual = sum(leanings) or (1 if self.comma_by_default else -1)
-        if not any(leanings) and any(count["?"] for count in marks):
+        votes = [(count[","] > count["."]) - (count[","] < count["."]) for count in marks]
+        usual = sum(votes) or (1 if self.comma_by_default else -1)
+        if not any(votes) and any(count["?"] for count in marks):
             meaning = "a decimal mark" if usual > 0 else "marking thousands"
             log.warning(
                 "Numbers like 1,234 could be read two ways. The comma is taken as %s.", meaning
             )
-        return {name for name, own in zip(self.names, leanings, strict=True) if (own or usual) > 0}
+        return {name for name, own in zip(self.names, votes, strict=True) if (own or usual) > 0}
 
 
 def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = False) -> Layout:
@@ -148,7 +148,7 @@ def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = F
 
 
 def _first_row(rows: Sequence[Row], filled: list[int], header: bool) -> int:
-    """The first row that is about as full as a header: a title or a note is much emptier."""
+    """The index of the header: the first nearly full row. Titles and notes fill few cells."""
     used = [count for count in filled if count]
     fullest = sorted(used)[len(used) * 3 // 4]
     usual_length = Counter(len(row) for row in rows[:TITLE_ROWS] if row).most_common(1)[0][0]

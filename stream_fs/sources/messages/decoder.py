@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +74,7 @@ class Decoder:
         self._keys = MessageKeys(self._registry.decode if self._registry else None)
         self._fields = KnownFields(fields)
         self._keys_agree: bool | None = None
+        """Whether message keys equal the --key column. None until a message has both."""
         self._just_deleted: deque[bytes] = deque(maxlen=_REMEMBERED_DELETES)
         self._warned_of_keys = False
 
@@ -177,7 +178,7 @@ class Decoder:
             return [_Entry(record, None) for record in records if record]
         content = self._envelopes.unwrap(message, schema)
         if content is None:
-            # Debezium follows each delete with a tombstone, whose key may not tell the --key.
+            # Debezium follows each delete with a tombstone, whose key may differ from --key.
             return [] if key in self._just_deleted else [_Entry({}, self._deleted_key(key))]
         if not isinstance(content, list):
             return self._entries_of_one(content, key)
@@ -225,9 +226,7 @@ class Decoder:
         key = None if key_column is None else read_key(_field(record, key_column))
         if key and message_key and self._keys_agree is None:
             self._keys_agree = self._keys.identity(message_key, key_column) == key
-        time = (
-            np.nan if time_column is None else read_time(_field(record, time_column), time_column)
-        )
+        time = read_time(_field(record, time_column), time_column) if time_column else np.nan
         return _Entry(self._fields.with_inner_fields(record), key, time)
 
     def _column_key(self, row: dict[Any, Any]) -> str | None:
@@ -258,10 +257,9 @@ def _field(record: dict[Any, Any], name: str) -> Any:
 
 
 def _add(rows: Collector, new: list[_Entry], by_row: dict[int, _Entry]) -> None:
+    """Add all of a message's rows, or none if their fields would pass a limit."""
     if len(new) > 1:
-        rows.add_columns(
-            dict.fromkeys(chain.from_iterable(entry.record for entry in new)), len(new)
-        )
+        rows.add_columns([field for entry in new for field in entry.record], len(new))
     for entry in new:
         rows.add(entry.record)
         by_row[len(rows) - 1] = entry

@@ -25,7 +25,7 @@ class MessageKeys:
         self._envelopes = Envelopes()
 
     def identity(self, key: bytes | None, field: str | None = None) -> str | None:
-        """The identity that a key gives, if any. Of a key with fields, only `field` if given."""
+        """The key spelled one way, or None. If it has fields, `field` picks one of them."""
         value = self._value(key) if key else None
         if not isinstance(value, dict):
             return read_key(value)
