@@ -186,7 +186,7 @@ def test_select_reads_each_format(name):
 
 def test_a_dash_is_standard_input():
     arguments = ("run", "-", "--target", "readmitted", "--state", "state")
-    events = spawned(*arguments, input=Path("stays.jsonl").read_text(), cwd=Path.cwd()).lines
+    events = spawned(*arguments, input=Path("stays.jsonl").read_text()).lines
     assert names(events[-1]) == ["heart_failure"]
 
 
