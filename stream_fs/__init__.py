@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from stream_fs.estimators.bn_rough import BnRoughSelector
     from stream_fs.estimators.causal import CausalSelector
     from stream_fs.estimators.su_msu import SuMsuSelector
+    from stream_fs.kafka.config import KafkaConfig
     from stream_fs.kafka.subscribe import subscribe
-    from stream_fs.service.config import KafkaConfig
     from stream_fs.stream import Stream
 
 __version__ = "0.1.0"
@@ -42,7 +42,7 @@ __all__ = [
 _HOMES = {
     "BnRoughSelector": "estimators.bn_rough",
     "CausalSelector": "estimators.causal",
-    "KafkaConfig": "service.config",
+    "KafkaConfig": "kafka.config",
     "Stream": "stream",
     "SuMsuSelector": "estimators.su_msu",
     "subscribe": "kafka.subscribe",

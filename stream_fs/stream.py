@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import fields, replace
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +11,11 @@ import numpy as np
 
 from stream_fs.cells.batch import Batch
 from stream_fs.engine import Engine
-from stream_fs.model.errors import SettingsError, StateError
+from stream_fs.model.errors import SettingsError, StateError, python_names, respelt
+from stream_fs.model.options import converted, several
 from stream_fs.model.results import Event, Reason, Totals
-from stream_fs.model.settings import Column, Reading, Search, StreamSelector
+from stream_fs.model.settings import Reading, Search
+from stream_fs.service.config import Memory
 from stream_fs.service.driver import Driver
 from stream_fs.service.outcomes import FieldWatch
 from stream_fs.service.source import Step
@@ -25,16 +27,13 @@ from stream_fs.store.store import HISTORY, Store
 Record = Mapping[str, Any]
 
 
-def _several(names: str | int | Iterable[Any]) -> tuple[str, ...]:
-    return tuple(map(str, [names] if isinstance(names, str | int | float) else names))
-
-
 class Stream:
     """Give it batches of records, and it returns each change of the outcomes' key features.
 
-    The settings are those of `stream-fs run`. With `state`, each batch is on disk before `add`
-    returns, a later `Stream` carries on from it, and `stream-fs status` and `report` can read it.
-    Use it from one thread at a time.
+    The `settings` are the fields of `Reading` and `Search`, such as `key`, `window`, `exclude`,
+    `columns` and `alpha`. With `state`, each batch is on disk before `add` returns, a later
+    `Stream` carries on from it, and `stream-fs status` and `report` can read it. Use it from one
+    thread at a time.
 
     >>> from stream_fs.patients import patients
     >>> with Stream("readmitted") as stream:
@@ -43,42 +42,22 @@ class Stream:
     True
     """
 
+    @python_names()
     def __init__(
         self,
         target: str | Sequence[str],
         *,
         state: str | Path | None = None,
         name: str | None = None,
-        key: str | None = None,
-        positive: str | Sequence[str] = (),
-        window: int | timedelta | None = None,
-        time_column: str | None = None,
-        include: str | Sequence[str] = (),
-        exclude: str | Sequence[str] = (),
-        columns: Mapping[str, Column] | None = None,
-        categorical: bool = False,
-        label_separator: str | None = None,
-        selector: StreamSelector = "g2",
-        alpha: float = 0.05,
-        max_features: int | None = None,
-        min_information: float = 0.0,
-        memory: int | None = None,
+        memory: int | str | None = None,
+        **settings: Any,
     ) -> None:
-        reading = Reading(
-            targets=_several(target),
-            positive=_several(positive),
-            label_separator=label_separator,
-            key=key,
-            window=window,
-            time_column=time_column,
-            include=_several(include),
-            exclude=_several(exclude),
-            columns=dict(columns or {}),
-            categorical=categorical,
-        )
+        given = {name: value for name, value in settings.items() if value is not None}
+        search = Search(**{f.name: given.pop(f.name) for f in fields(Search) if f.name in given})
+        reading = Reading(several(target), **given)
         if not reading.targets:
             raise SettingsError("Name at least one target.")
-        search = Search(selector, alpha, max_features, min_information)
+        budget = converted("memory", Memory, memory)
         self._state: State | None = None
         self._closed = False
         self._history: deque[Event] = deque(maxlen=HISTORY)
@@ -94,10 +73,13 @@ class Stream:
                 store.close()
                 raise
             self._engine = self._state.engine
-        if memory is not None:
-            self._engine.tree.budget = memory
-        self._driver = Driver(self._engine, self._state, fields=FieldWatch(self._engine))
+        if budget is not None:
+            self._engine.tree.budget = budget
+        self._driver = Driver(
+            self._engine, self._state, fields=FieldWatch(self._engine, spell=respelt)
+        )
 
+    @python_names()
     def add(self, records: Record | Iterable[Record] | Any) -> list[Event]:
         """Count a record, some records, or a pandas or polars frame, and return the changes."""
         reading = self._engine.reading
@@ -106,12 +88,13 @@ class Stream:
         listed = [records] if isinstance(records, Mapping) else list(records)
         return self._process(from_records(listed, reading, fields=self._engine.fields))
 
+    @python_names()
     def delete(self, keys: str | int | Iterable[str | int]) -> list[Event]:
         """Remove the records that have these keys, and return the changes."""
         reading = self._engine.reading
         if reading.key is None:
             raise SettingsError("Records can be deleted only from a Stream that has a key.")
-        batch = from_records([{reading.key: key} for key in _several(keys)], reading)
+        batch = from_records([{reading.key: str(key)} for key in several(keys)], reading)
         return self._process(replace(batch, deletes=np.ones(len(batch), np.bool_)))
 
     def _process(self, batch: Batch) -> list[Event]:
@@ -158,6 +141,7 @@ class Stream:
             raise SettingsError(f"Name one of the outcomes: {', '.join(targets)}.")
         return target
 
+    @python_names()
     def close(self) -> None:
         """Release the state directory. The results can still be read."""
         was_closed, self._closed = self._closed, True
@@ -170,3 +154,16 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _signature() -> Signature:
+    """With each setting in place of `**settings`, for `help` and completion."""
+    parameters = [
+        p for kind in (Stream, Reading, Search) for p in signature(kind).parameters.values()
+    ]
+    target, *others = (p for p in parameters if p.name not in ("settings", "targets"))
+    keyword = Parameter.KEYWORD_ONLY
+    return Signature([target, *(p.replace(kind=keyword, annotation=p.empty) for p in others)])
+
+
+Stream.__signature__ = _signature()  # type: ignore[attr-defined]

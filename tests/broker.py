@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from kafka import KafkaAdminClient
 
-from stream_fs.service.config import KafkaConfig
+from stream_fs.kafka.config import KafkaConfig
 from tests.programs import free_port, require
 
 VERSION = "4.3.1"

@@ -1,12 +1,17 @@
 import doctest
+from datetime import timedelta
 
+import msgpack
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import stream_fs.stream
-from stream_fs.model.errors import SettingsError, StateError
+from stream_fs.model.errors import InputError, SettingsError, StateError
+from stream_fs.model.settings import Column, Reading, Search
 from stream_fs.patients import IDENTIFIER, OUTCOME, STRONG_CAUSES, patients
+from stream_fs.store.status import Status
 from stream_fs.stream import Stream
 
 RECORDS = list(patients(5_000, late_from=0))
@@ -68,3 +73,43 @@ def test_several_outcomes_must_be_named():
 def test_a_misspelt_outcome_is_warned_of(caplog):
     Stream("readmited").add(RECORDS[:10])
     assert "Did you mean readmitted" in caplog.text
+
+
+@pytest.mark.parametrize("window", [1e3, np.int64(1_000), "1000"])
+@pytest.mark.parametrize("time_column", [None, "at"])
+def test_a_window_of_any_whole_number_is_records_and_reopens(window, time_column, tmp_path):
+    settings = {"window": window, "time_column": time_column, "state": tmp_path}
+    for _ in range(2):
+        with Stream(OUTCOME, **settings, max_features=np.int64(3), alpha=np.float32(0.5)) as stream:
+            stream.add({**record, "at": "2027-01-04"} for record in RECORDS[:800])
+    assert (stream.totals.counted, stream.totals.expired) == (1_000, 600)
+
+
+def test_a_window_of_records_that_was_stored_as_a_float_opens():
+    status = Status("east", Reading(("y",), window=1_000), Search())
+    stored = msgpack.unpackb(status.pack())
+    stored["reading"]["window"] = 1e3
+    assert Status.unpack(msgpack.packb(stored)) == status
+
+
+@pytest.mark.parametrize("cuts", [(0,), [0], 0, np.array([0]), (np.float32(0),)])
+def test_cuts_of_any_number_type_are_the_same_cuts(cuts):
+    records = [{"change": n % 7 - 3, "y": n % 7 >= 3} for n in range(700)]
+    (expected,), (found,) = (
+        Stream("y", columns={"change": Column(cuts=given)}).add(records) for given in ((0.0,), cuts)
+    )
+    assert found.names == ("change",) and found.features == expected.features
+
+
+def test_a_column_s_spellings_may_be_numbers_or_one_word():
+    assert Column(missing=(-1,), positive="yes") == Column(missing=("-1",), positive=("yes",))
+
+
+def test_errors_and_warnings_from_below_use_python_s_names(caplog):
+    Stream(OUTCOME, exclude="case_reveiw").add(RECORDS[:10])
+    assert caplog.messages[-1].startswith("exclude case_reveiw matches no column")
+    with pytest.raises(InputError, match="time_column") as refusal:
+        Stream(OUTCOME, window=timedelta(1), time_column="at").add(pd.DataFrame(RECORDS[:10]))
+    assert "--" not in str(refusal.value)
+    with pytest.raises(TypeError, match="exlude"):
+        Stream(OUTCOME, exlude="age")

@@ -1,62 +1,59 @@
 """The commands that look at records and change nothing: inspect, select, explain, report."""
 
+import logging
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from stream_fs.cli import engines, settings_file, views
-from stream_fs.cli.options import (
-    Config,
-    Files,
-    Json,
-    KafkaOptions,
-    MessageOptions,
-    RecordOptions,
-    SearchOptions,
-    Topics,
-    WorkerOptions,
-    option,
-)
+from stream_fs.cli import settings_file, views
+from stream_fs.cli.engines import FileInput, FilesOrState
+from stream_fs.cli.options import Json, Without
 from stream_fs.cli.terminal import progress, say, show_json
+from stream_fs.kafka.config import KafkaConfig
 from stream_fs.model.errors import SettingsError
-from stream_fs.model.opinion import REEVALUATORS, Opinion, Reevaluator
+from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, Opinion, Reevaluator
+from stream_fs.model.options import Option
+from stream_fs.model.phrases import left_out_line
 from stream_fs.model.results import Event
-from stream_fs.model.settings import Search
+from stream_fs.model.settings import Cluster, MessageKey, Search, search_option
 from stream_fs.model.suggestions import did_you_mean
+from stream_fs.model.units import count
+from stream_fs.service.config import Registry, Topics
 
 if TYPE_CHECKING:
     from stream_fs.engine import Engine
     from stream_fs.opinions.su_msu import Redundancy
 
+log = logging.getLogger(__name__)
+
 
 def inspect(
-    *,
-    files: Files = None,
-    records: RecordOptions,
-    topic: Topics = None,
-    sample: Annotated[int, option("N", "How many of a topic's messages to look at.")] = 10_000,
-    kafka: KafkaOptions,
-    messages: MessageOptions,
+    source: FileInput,
+    kafka: Callable[[], KafkaConfig],
+    topics: Topics = (),
+    sample: Annotated[
+        int, Option("N", "How many of a topic's messages to look at.", count)
+    ] = 10_000,
+    message_key: MessageKey = False,
+    registry: Registry = None,
     json: Json = False,
-    config: Config = None,
 ) -> None:
     """Show how each column is read, and why any is left out."""
-    if not (files or topic) or (files and settings_file.typed(records.ctx, "topic")):
+    if not (source.files or topics) or (source.files and settings_file.typed(source.ctx, "topic")):
         raise SettingsError("Give either a FILE, or --brokers and --topic.")
-    if files:
-        engine = engines.counted(files, records.reading(), Search(), header=not records.no_header)
+    if source.files:
+        engine = source.counted(Search())
     else:
         from stream_fs.engine import Engine
-        from stream_fs.kafka.sample import sample_topic
+        from stream_fs.service.outcomes import check_fields
+        from stream_fs.service.topics import sample_topic
 
-        reading = records.reading(message_key=messages.message_key)
-        registry = messages.registry_url()
-        batch = sample_topic(kafka.config(), topic or (), reading, registry=registry, most=sample)
-        engine = Engine(reading)
+        engine = Engine(replace(source.reading, message_key=message_key))
+        batch = sample_topic(kafka(), topics, engine.reading, registry=registry, most=sample)
         engine.add(batch)
-        engines.check_names(engine, len(batch))
+        check_fields(engine, len(batch))
     if json:
         for column in engine.columns():
             show_json(asdict(column))
@@ -66,29 +63,24 @@ def inspect(
 
 
 def select(
-    *,
-    files: Files = None,
-    records: RecordOptions,
+    source: FileInput,
+    search: Annotated[Search, Without("selector")],
+    cluster: Cluster,
     selector: Annotated[
         Literal["g2", "g2-classic", "su-msu", "bn-rough", "all"],
-        option(
-            "NAME",
-            "g2, g2-classic (as first published), su-msu, bn-rough, or all side by side.",
-            panel="Selecting",
+        search_option(
+            "NAME", "g2, g2-classic (as first published), su-msu, bn-rough, or all side by side."
         ),
     ] = "g2",
-    search: SearchOptions,
     redundancy: Annotated[
         Literal["outcome", "joint"],
-        option("NAME", "For su-msu: outcome, or joint for the literal MSU.", panel="Selecting"),
+        search_option("NAME", "For su-msu: outcome, or joint for the literal MSU."),
     ] = "outcome",
-    workers: WorkerOptions,
     json: Json = False,
-    config: Config = None,
 ) -> None:
     """Find an outcome's key features in files, in one look."""
-    g2 = search.search("g2-classic" if selector == "g2-classic" else "g2")
-    engine = engines.selected(files, records, g2, workers.fleet())
+    search = replace(search, selector="g2-classic" if selector == "g2-classic" else "g2")
+    engine = source.selected(search, cluster)
     others = [other for other in REEVALUATORS if selector in (other, "all")]
     for event in engine.events.values():
         opinions = [_opinion(engine, event, other, redundancy) for other in others]
@@ -105,12 +97,14 @@ def select(
             views.selection(event)
     if not json:
         views.records(engine.totals)
+        views.left_out(engine.columns())
+    elif line := left_out_line(engine.columns()):
+        log.info("Left out: %s", line)
 
 
 def _opinion(
     engine: "Engine", event: Event, selector: Reevaluator, redundancy: "Redundancy"
 ) -> Opinion:
-    from stream_fs.model.opinion import SAMPLE_ROWS
     from stream_fs.opinions.opinions import second_opinion
 
     with progress(f"Selecting with {selector}"):
@@ -121,17 +115,15 @@ def _opinion(
 
 
 def explain(
-    *,
-    source: engines.Source,
-    feature: Annotated[list[str] | None, option("COL", "Explain only this feature.")] = None,
+    source: FilesOrState,
+    feature: Annotated[tuple[str, ...], Option("COL", "Explain only this feature.")] = (),
     json: Json = False,
-    config: Config = None,
 ) -> None:
     """Say why each feature is selected, or why it is not."""
     engine, targets = source.open()
     for target in targets:
         reasons = {reason.name: reason for reason in engine.explain(target)}
-        for name in feature or ():
+        for name in feature:
             if name not in reasons:
                 advice = did_you_mean(name, reasons)
                 raise SettingsError(f"{name} is not a feature of {target}.{advice}")
@@ -146,23 +138,21 @@ def explain(
 
 
 def report(
-    *,
-    source: engines.Source,
-    output: Annotated[Path, option("PAGE", "The page to write.")] = Path("report.html"),
-    config: Config = None,
+    source: FilesOrState,
+    output: Annotated[Path, Option("PAGE", "The page to write.")] = Path("report.html"),
 ) -> None:
     """Write one self-contained HTML page that explains the key features in plain words."""
     check_page(output)
     engine, targets = source.open()
-    header = not source.records.no_header
+    views.left_out(engine.columns())
     if source.files:
         with progress("Replaying as a stream"):
-            history = engines.replayed(source.files, engine, header=header)
+            history = source.replayed(engine)
     else:
         from stream_fs.store.status import read_history
 
         history = read_history(source.state or "")
-    write_report(output, engine, targets, history, files=source.files or (), header=header)
+    write_report(output, engine, targets, history, files=source.files, header=not source.no_header)
 
 
 def check_page(page: Path) -> None:

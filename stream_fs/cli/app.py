@@ -6,7 +6,7 @@ import typer
 
 from stream_fs import __version__
 from stream_fs.cli import analysis, demo, streaming
-from stream_fs.cli.groups import flattened
+from stream_fs.cli.options import with_options
 
 app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["--help", "-h"]})
 
@@ -41,7 +41,8 @@ for panel, commands in _COMMANDS.items():
     for command, examples in commands.items():
         lines = [f"stream-fs {command.__name__} {example}" for example in examples]
         epilog = "\n".join(["[bold]Examples[/bold]", *lines])
-        app.command(epilog=epilog, rich_help_panel=panel)(flattened(command))
+        function = with_options(command, configurable=command is not demo.demo)
+        app.command(epilog=epilog, rich_help_panel=panel)(function)
 
 
 def _print_version(asked: bool) -> None:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from stream_fs.cli import views
 from stream_fs.cli.analysis import check_page, write_report
-from stream_fs.cli.options import option
 from stream_fs.cli.terminal import Part, progress, say, show_table
 from stream_fs.model.errors import SettingsError
+from stream_fs.model.options import Option
 from stream_fs.model.results import Event
 from stream_fs.model.settings import Reading
 from stream_fs.service import logs
@@ -20,9 +20,9 @@ _BATCH_SIZE = 250
 
 
 def demo(
-    output: Annotated[Path, option("PAGE", "The report to write.")] = Path("stream-fs-demo.html"),
+    output: Annotated[Path, Option("PAGE", "The report to write.")] = Path("stream-fs-demo.html"),
     save_records: Annotated[
-        Path | None, option("FILE", "Keep the generated patients, as a new CSV file.")
+        Path | None, Option("FILE", "Keep the generated patients, as a new CSV file.")
     ] = None,
 ) -> None:
     """Stream generated patients whose causal graph is known, with no broker, and write a report."""
@@ -52,7 +52,7 @@ def demo(
             status = loop.run(
                 config,
                 on_event=lambda event: views.change(event, label="  "),
-                on_progress=lambda now: advance(now.records, now.done, now.total),
+                on_progress=lambda now: advance(*now),
                 stop=threading.Event(),  # So Ctrl-C ends the demo, and not only its stream.
             )
         _compare(status.events[0], patients.KEY_FEATURES)

@@ -30,7 +30,7 @@ def reported(tell: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
     except StreamFsError as error:
-        tell(printable(str(error)))
+        tell(printable(describe(error)))
         codes = (code for kind, code in EXIT_CODES.items() if isinstance(error, kind))
         sys.exit(next(codes, UNEXPECTED))
     except (SystemExit, KeyboardInterrupt, BrokenPipeError):

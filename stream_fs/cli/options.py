@@ -1,198 +1,104 @@
-"""The options that several commands share, and the typed settings that they become."""
+"""Makes a command's options from its parameters. A dataclass stands for all of its fields.
 
-import os
-from dataclasses import dataclass, replace
+A group `G | None` is None unless its first option is given. A group `Callable[[], G]` is made and
+checked only when the command calls it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import is_dataclass
+from datetime import timedelta
 from functools import partial
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import typer
 
-from stream_fs.cli import settings_file, units
-from stream_fs.cluster.settings import Fleet
-from stream_fs.model.errors import SettingsError
-from stream_fs.model.settings import Column, Reading, Search, StreamSelector
-from stream_fs.service.config import KafkaConfig, Mechanism, Protocol, secret
+from stream_fs.cli import settings_file
+from stream_fs.model.options import Option, converted, declared, flag
+from stream_fs.model.units import spell
+
+Json = Annotated[bool, Option(help="Print JSON lines.")]
 
 
-def option(metavar: str | None, help: str, *names: str, panel: str | None = None) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+class Without(NamedTuple):
+    """Annotates a group, one of whose fields the command does not offer."""
+
+    name: str
 
 
-def flag(name: str, help: str, *, panel: str | None = None) -> Any:
-    return option(" ", help, name, panel=panel)
+def with_options(command: Callable[..., None], *, configurable: bool) -> Callable[..., None]:
+    """`command` as Typer must see it, with one parameter for each option."""
+
+    def call(ctx: typer.Context, **given: Any) -> None:
+        _call(command, None, ctx, given)
+
+    options = [_parameter("ctx", typer.Context), *_options(command, None)]
+    if configurable:
+        options.append(_parameter("config", settings_file.Config, None))
+    call.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    call.__annotations__ = {option.name: option.annotation for option in options}
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    return call
 
 
-_records = partial(option, panel="Reading records")
-_search = partial(option, panel="Selecting")
-_kafka = partial(option, panel="Connecting to Kafka")
-_ray = partial(option, panel="Sharing the work, with Ray")
-
-Files = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="FILE",
-        help="CSV, TSV, JSON, JSON Lines, Parquet or Excel, gzipped or not. - is standard input.",
-    ),
-]
-Config = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE",
-        help=f"A TOML file of options. Each can also be set as {settings_file.PREFIX}<OPTION>.",
-        envvar=f"{settings_file.PREFIX}CONFIG",
-        show_envvar=False,
-        callback=settings_file.load,
-        is_eager=True,
-    ),
-]
-State = Annotated[Path, option("DIR", "The state directory, which holds patient data.")]
-MaybeState = Annotated[Path | None, option("DIR", "A state directory to read, in place of FILE.")]
-Json = Annotated[bool, flag("--json", "Print JSON lines.")]
-NoHeader = Annotated[
-    bool, flag("--no-header", "The files have no row of column names.", panel="Reading records")
-]
-Name = Annotated[
-    str | None,
-    option("TEXT", "The stream's name in its events. By default the first topic's or file's."),
-]
-Topics = Annotated[list[str] | None, option("TOPIC", "A topic of records. Repeat it for several.")]
-Selector = Annotated[StreamSelector, _search(None, "g2-classic is the method as first published.")]
+def option_names(*groups: type) -> list[str]:
+    return [option.name for group in groups for option in _options(group, None)]
 
 
-@dataclass(frozen=True)
-class RecordOptions:
-    ctx: typer.Context
-    target: Annotated[list[str] | None, option("COL", "The outcome. Repeat it for several.")] = None
-    positive: Annotated[
-        list[str] | None, _records("VALUE", "An outcome value that means yes. The rest mean no.")
-    ] = None
-    exclude: Annotated[list[str] | None, _records("GLOB", "Leave these columns out.")] = None
-    include: Annotated[list[str] | None, _records("GLOB", "Read only these columns.")] = None
-    kind: Annotated[
-        list[str] | None,
-        _records("COL=KIND", "Read a column as number, category, identifier, timestamp or text."),
-    ] = None
-    categorical: Annotated[
-        bool, flag("--categorical", "Read every number as a category.", panel="Reading records")
-    ] = False
-    key: Annotated[
-        str | None, _records("COL", "Identifies a record, so that later messages can update it.")
-    ] = None
-    window: Annotated[
-        str | None, _records("N|SPAN", "Keep the last N records, or a span such as 90d.")
-    ] = None
-    time_column: Annotated[str | None, _records("COL", "What a --window span is measured on.")] = (
-        None
-    )
-    label_separator: Annotated[
-        str | None, _records("TEXT", "What separates an outcome's candidate labels, as in C|I.")
-    ] = None
-    no_header: NoHeader = False
-
-    def reading(self, *, message_key: bool = False) -> Reading:
-        columns = dict(self.ctx.meta["columns"])
-        for setting in self.kind or ():
-            name, _, kind = setting.rpartition("=")
-            if not name:
-                raise SettingsError("--kind takes COL=KIND, as in ward=category.")
-            columns[name] = replace(columns.get(name, Column()), kind=kind)
-        return Reading(
-            targets=tuple(self.target or ()),
-            positive=tuple(self.positive or ()),
-            label_separator=self.label_separator,
-            key=self.key,
-            message_key=message_key,
-            window=None if self.window is None else units.records_or_span(self.window, "--window"),
-            time_column=self.time_column,
-            include=tuple(self.include or ()),
-            exclude=tuple(self.exclude or ()),
-            columns=columns,
-            categorical=self.categorical,
-        )
+def _fields(function: Any, without: Any) -> Iterator[tuple[Parameter, Any, Any]]:
+    for field in signature(function).parameters.values():
+        if without != Without(field.name):
+            yield field, *declared(field.annotation)
 
 
-@dataclass(frozen=True)
-class SearchOptions:
-    alpha: Annotated[
-        float, _search("P", "The accepted chance of selecting any feature by accident.")
-    ] = Search.alpha
-    max_features: Annotated[int | None, _search("N", "Select at most this many.")] = None
-    min_information: Annotated[
-        float, _search("NATS", "The least information that a feature must add.")
-    ] = Search.min_information
-
-    def search(self, selector: StreamSelector) -> Search:
-        return Search(selector, self.alpha, self.max_features, self.min_information)
+def _key(name: str, option: Option | None) -> str:
+    return (option and option.name) or name
 
 
-@dataclass(frozen=True)
-class KafkaOptions:
-    brokers: Annotated[
-        list[str] | None, option("HOST:PORT", "Kafka brokers, with commas between.")
-    ] = None
-    security_protocol: Annotated[
-        Protocol, _kafka("NAME", "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.")
-    ] = "PLAINTEXT"
-    sasl_mechanism: Annotated[
-        Mechanism | None, _kafka("NAME", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")
-    ] = None
-    sasl_username: Annotated[str | None, _kafka("TEXT", "The SASL user.")] = None
-    sasl_password_file: Annotated[
-        Path | None, _kafka("FILE", "Holds the password. Or set STREAM_FS_SASL_PASSWORD.")
-    ] = None
-    ssl_cafile: Annotated[Path | None, _kafka("FILE", "The authority to trust, as PEM.")] = None
-    ssl_certfile: Annotated[Path | None, _kafka("FILE", "This client's certificate.")] = None
-    ssl_keyfile: Annotated[Path | None, _kafka("FILE", "This client's private key.")] = None
-    ssl_password_file: Annotated[
-        Path | None, _kafka("FILE", "Holds the key's password. Or set STREAM_FS_SSL_PASSWORD.")
-    ] = None
-
-    def config(self) -> KafkaConfig:
-        if not self.brokers:
-            raise SettingsError("Say where Kafka is with --brokers HOST:PORT.")
-        return KafkaConfig(
-            brokers=tuple(part.strip() for part in ",".join(self.brokers).split(",")),
-            security_protocol=self.security_protocol,
-            sasl_mechanism=self.sasl_mechanism,
-            sasl_username=self.sasl_username,
-            sasl_password=secret(_environment("SASL_PASSWORD"), self.sasl_password_file),
-            ssl_cafile=self.ssl_cafile,
-            ssl_certfile=self.ssl_certfile,
-            ssl_keyfile=self.ssl_keyfile,
-            ssl_password=secret(_environment("SSL_PASSWORD"), self.ssl_password_file),
-        )
+def _options(function: Any, without: Any) -> Iterator[Parameter]:
+    for field, kind, option in _fields(function, without):
+        if get_origin(kind) is Callable:
+            yield from _options(get_args(kind)[1], option)
+        elif is_dataclass(kind):
+            yield from _options(kind, option)
+        elif option:
+            if option.help:
+                yield _option(_key(field.name, option), kind, field.default, option)
+            if option.file_help:
+                file = Option("FILE", option.file_help, panel=option.panel)
+                yield _option(f"{field.name}_file", Path, None, file)
 
 
-@dataclass(frozen=True)
-class MessageOptions:
-    message_key: Annotated[
-        bool,
-        flag("--message-key", "The message's key identifies a record.", panel="Reading records"),
-    ] = False
-    registry: Annotated[str | None, _kafka("URL", "The schema registry, for Avro.")] = None
-    registry_file: Annotated[
-        Path | None, _kafka("FILE", "Holds the registry's URL, if that has a password in it.")
-    ] = None
-
-    def registry_url(self) -> str | None:
-        return secret(self.registry, self.registry_file)
+def _option(name: str, kind: Any, default: Any, option: Option) -> Parameter:
+    if get_origin(kind) in (tuple, Mapping):
+        kind, default = list[get_args(kind)[0]], None  # type: ignore[misc]
+    elif option.parse:
+        kind, default = str, spell(default) if isinstance(default, timedelta) else default
+    metavar = " " if kind is bool else option.metavar
+    shown: Any = {"metavar": metavar, "help": option.help, "rich_help_panel": option.panel}
+    if name == "files":
+        return _parameter(name, Annotated[kind, typer.Argument(**shown)], default)
+    flags = (flag(name), *option.aliases)
+    return _parameter(name, Annotated[kind, typer.Option(*flags, **shown)], default)
 
 
-@dataclass(frozen=True)
-class WorkerOptions:
-    workers: Annotated[
-        int | None, _ray("N", "Share the topic's partitions, or the files, among so many workers.")
-    ] = None
-    ray_address: Annotated[
-        str | None, _ray("HOST:PORT", "A Ray cluster's head. By default the workers run here.")
-    ] = None
-
-    def fleet(self) -> Fleet | None:
-        if self.workers is None and self.ray_address is not None:
-            raise SettingsError("--ray-address needs --workers.")
-        return None if self.workers is None else Fleet(self.workers, self.ray_address)
+def _parameter(name: str, annotation: Any, default: Any = Parameter.empty) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _environment(name: str) -> str | None:
-    return os.environ.get(settings_file.PREFIX + name) or None
+def _call(function: Any, without: Any, ctx: typer.Context, given: Mapping[str, Any]) -> Any:
+    arguments: dict[str, Any] = {}
+    for field, kind, option in _fields(function, without):
+        if kind is typer.Context:
+            arguments[field.name] = ctx
+        elif get_origin(kind) is Callable:
+            arguments[field.name] = partial(_call, get_args(kind)[1], option, ctx, given)
+        elif isinstance(kind, type) and is_dataclass(kind):
+            if field.default is not None or given[option_names(kind)[0]]:
+                arguments[field.name] = _call(kind, option, ctx, given)
+        elif option:
+            key = _key(field.name, option)
+            if (value := settings_file.resolved(ctx, key, option, given)) is not None:
+                arguments[field.name] = converted(flag(key), field.annotation, value)
+    return function(**arguments)

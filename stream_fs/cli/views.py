@@ -66,8 +66,13 @@ def change(event: Event, *, label: str) -> None:
 
 
 def records(totals: Totals) -> None:
-    fates = [f"{count:,} {fate}" for fate, count in asdict(totals).items() if count]
-    say(("Records: ", "bold"), ", ".join(fates) or "none")
+    counts = [f"{count:,} {name}" for name, count in asdict(totals).items() if count]
+    say(("Records: ", "bold"), ", ".join(counts) or "none")
+
+
+def left_out(found: Sequence[ColumnReading]) -> None:
+    if line := phrases.left_out_line(found):
+        say(("Left out: ", "bold"), line)
 
 
 def reasons(target: str, found: Sequence[Reason]) -> None:
@@ -111,9 +116,7 @@ def columns(found: Sequence[ColumnReading]) -> None:
             return [(column.name, "dim"), (column.kind, "dim"), "", (why, "dim")]
         words = column.kind == "category"
         ordered = sorted(column.levels, key=phrases.label_order) if words else column.levels
-        levels = " | ".join(ordered[:_MOST_LEVELS])
-        if len(column.levels) > _MOST_LEVELS:
-            levels += f" | and {len(column.levels) - _MOST_LEVELS} more"
+        levels = phrases.first_few(ordered, _MOST_LEVELS, " | ")
         missing = f"{max(column.missing, 0.001):.1%}" if column.missing else ""
         return [(column.name, "cyan"), column.kind, missing, levels]
 

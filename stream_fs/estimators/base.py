@@ -1,5 +1,6 @@
 """What the three estimators share: X and y go through the engine, and names come back."""
 
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -9,13 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from stream_fs.cells.batch import Batch
 from stream_fs.cells.names import clean_text
 from stream_fs.engine import Engine
-from stream_fs.model.errors import InputError
+from stream_fs.model.errors import InputError, SettingsError, python_names
 from stream_fs.model.settings import Reading
 from stream_fs.sources.frames.arrays import from_frame, in_runs
 
@@ -27,6 +27,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     categorical: bool
 
+    @python_names()
     def fit(self, X: Any, y: Any) -> Self:
         """Select from X, an array or a pandas or polars frame. y pairs with it by position."""
         engine, runs = self._engine(), in_runs(X, y)
@@ -38,14 +39,18 @@ class Selector(SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns. Under `set_output`, a polars frame keeps their types."""
-        if (
-            type(X).__module__.startswith("polars")
-            and _get_output_config("transform", self)["dense"] != "default"
-        ):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            return X[:, self.get_support().tolist()]
-        return super().transform(X)
+        """Keep the selected columns. Under `set_output`, a frame keeps their types."""
+        if not (hasattr(X, "iloc") or type(X).__module__.startswith("polars")) or len(X.shape) != 2:
+            return super().transform(X)
+        # scikit-learn would make one array of all the columns, which fails on dates. So it gets a
+        # row of zeros, on which it checks the names and shows which kind of output is wanted.
+        X = _with_text_names(X)
+        example = super().transform(type(X)({name: [0] for name in X.columns}))
+        mask = self.get_support().tolist()
+        if not any(mask):
+            return np.empty((len(X), 0))
+        kept = X.iloc[:, mask] if hasattr(X, "iloc") else X[:, mask]
+        return kept.to_numpy() if isinstance(example, np.ndarray) else kept
 
     def _select(self, engine: Engine, target: str) -> Sequence[str]:
         raise NotImplementedError
@@ -58,6 +63,13 @@ class Selector(SelectorMixin, BaseEstimator):
         who = type(self).__name__
         if y is None:
             raise InputError(f"{who} requires y to be passed, but the target y is None.")
+        if _same_index_in_another_order(X, y):
+            warnings.warn(
+                "X and y have the same index in different orders, but are paired by position. "
+                "To pair them by index, pass y.loc[X.index].",
+                stacklevel=2,
+            )
+        X = _with_text_names(X)
         batch = from_frame(X, reading, outcome=(TARGET, y))
         records, width = X.shape if hasattr(X, "shape") else np.shape(np.asarray(X, object))
         if width == 0 or (reset and records == 0):
@@ -103,6 +115,22 @@ class Selector(SelectorMixin, BaseEstimator):
         tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def check_count(name: str, value: object, *, least: int) -> None:
+    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        raise SettingsError(f"{name} must be None or a whole number of at least {least}.")
+
+
+def _with_text_names(X: Any) -> Any:
+    """If some of a pandas frame's column names are text, all become text."""
+    is_text = {isinstance(name, str) for name in getattr(X, "columns", ())}
+    return X.rename(columns=str) if len(is_text) > 1 else X
+
+
+def _same_index_in_another_order(X: Any, y: Any) -> bool:
+    both_pandas = hasattr(X, "iloc") and hasattr(y, "iloc")
+    return both_pandas and not X.index.equals(y.index) and set(X.index) == set(y.index)
 
 
 @lru_cache(maxsize=8)

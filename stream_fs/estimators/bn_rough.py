@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from stream_fs.blanket.g2 import status
 from stream_fs.cells.batch import LISTED, payloads
 from stream_fs.cells.values import USUAL, folded, read_value
-from stream_fs.estimators.base import TARGET, Selector
-from stream_fs.estimators.parameters import check_count
+from stream_fs.estimators.base import TARGET, Selector, check_count
+from stream_fs.model.errors import python_names
 from stream_fs.opinions.bn_rough import MOST_RECORDS, reduct
 from stream_fs.opinions.neighbourhoods import approximations
 from stream_fs.opinions.sampling import shuffled
@@ -68,6 +68,7 @@ class BnRoughSelector(Selector):
         self.max_records = max_records
         self.categorical = categorical
 
+    @python_names()
     def fit(self, X: Any, y: Any) -> Self:
         """Select from X. Each entry of y is a label or several candidates, paired by position."""
         check_count("max_features", self.max_features, least=1)

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stream_fs.engine import Engine
 from stream_fs.estimators.base import TARGET, Selector
+from stream_fs.model.errors import python_names
 from stream_fs.model.results import Feature, Reason, Status
 from stream_fs.model.settings import Search
 
@@ -57,6 +58,7 @@ class CausalSelector(Selector):
         self.categorical = categorical
         self.classic = classic
 
+    @python_names()
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Count more records and reselect, starting from the present set."""
         first = not hasattr(self, "engine_")

@@ -7,8 +7,7 @@ import numpy as np
 
 from stream_fs.blanket.g2 import status
 from stream_fs.engine import Engine
-from stream_fs.estimators.base import Selector
-from stream_fs.estimators.parameters import check_count
+from stream_fs.estimators.base import Selector, check_count
 from stream_fs.model.errors import SettingsError
 from stream_fs.model.opinion import SAMPLE_ROWS
 from stream_fs.opinions.opinions import Choice, choose_by_su_msu

@@ -12,9 +12,9 @@ from typing import NamedTuple, Self, TypeVar
 from kafka import IsolationLevel, KafkaAdminClient, TopicPartition, errors
 
 from stream_fs.kafka import clients
+from stream_fs.kafka.config import KafkaConfig
+from stream_fs.kafka.outage import Outage, Stopped
 from stream_fs.model.errors import BrokerError
-from stream_fs.service.config import KafkaConfig
-from stream_fs.service.waiting import Outage, Stopped
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ class Brokers:
     def ask(self, question: Callable[[KafkaAdminClient], T]) -> T:
         return self.retrying(lambda: self.ask_once(question))
 
-    def ask_lightly(self, question: Callable[[KafkaAdminClient], T]) -> T | None:
+    def ask_best_effort(self, question: Callable[[KafkaAdminClient], T]) -> T | None:
         """For what the stream can do without: one try, and None if it fails."""
         try:
             return self.ask_once(question)

@@ -5,18 +5,17 @@ import socket
 import ssl
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.cluster import get_ip_port_afi
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
+from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 
+from stream_fs.kafka.config import KafkaConfig
 from stream_fs.model.errors import BrokerError, SettingsError
-from stream_fs.service.config import KafkaConfig
 
 T = TypeVar("T")
 
+DEFAULT_PORT = 9092
 TIMEOUT = 10
 """Seconds after which a request is given up, and tried again."""
 
@@ -157,7 +156,8 @@ def _reach(config: KafkaConfig, tls: ssl.SSLContext | None) -> None:
     """Connect to any broker. The Kafka client reports every such failure as a bare timeout."""
     for broker in config.brokers:
         try:
-            host, port, _ = get_ip_port_afi(broker)
+            address = urlsplit(f"//{broker}")
+            host, port = address.hostname, address.port or DEFAULT_PORT
             with socket.create_connection((host, port), TIMEOUT / 4) as plain:
                 if tls:
                     tls.wrap_socket(plain, server_hostname=host).close()
@@ -167,7 +167,7 @@ def _reach(config: KafkaConfig, tls: ssl.SSLContext | None) -> None:
                 f"The certificate of Kafka at {broker} is not trusted: {error.verify_message}. "
                 "Give its authority's certificate with --ssl-cafile."
             ) from None
-        except (ValueError, OverflowError):
+        except ValueError:
             raise SettingsError(f"--brokers takes HOST:PORT, not {broker}.") from None
         except ssl.SSLError:
             problem = "the TLS handshake failed. It may expect another --security-protocol"

@@ -13,9 +13,9 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from stream_fs.kafka import clients
 from stream_fs.kafka.brokers import Brokers, Topic
+from stream_fs.kafka.outage import Outage, Stopped
 from stream_fs.model.errors import BrokerError
 from stream_fs.model.suggestions import did_you_mean
-from stream_fs.service.waiting import Outage, Stopped
 
 log = logging.getLogger(__name__)
 

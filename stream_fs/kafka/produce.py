@@ -11,8 +11,8 @@ from kafka import errors
 
 from stream_fs.kafka import clients
 from stream_fs.kafka.brokers import Brokers
-from stream_fs.model.errors import BrokerError, InputError, SettingsError
-from stream_fs.service.config import KafkaConfig, check_topic
+from stream_fs.kafka.config import KafkaConfig, check_topic
+from stream_fs.model.errors import BrokerError, InputError
 
 UNCONFIRMED = 20_000
 """How many messages may be on their way. The client's own buffer has no limit."""
@@ -34,8 +34,6 @@ def produce(
     in records a second.
     """
     check_topic(topic)
-    if rate is not None and not rate > 0:
-        raise SettingsError("--rate must be above zero.")
     records = iter(records)
     first = list(islice(records, 1))  # Input that cannot be read should make no topic.
     if key is not None and first and key not in first[0]:

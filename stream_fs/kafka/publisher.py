@@ -1,7 +1,7 @@
 """The outbox's way to Kafka: in transactions, each message once, and one publisher to a key."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from kafka import KafkaProducer, errors
@@ -13,8 +13,6 @@ from stream_fs.kafka.follower import Follower
 from stream_fs.kafka.subscribe import event_in
 from stream_fs.model.errors import BrokerError
 from stream_fs.model.results import Event
-from stream_fs.service.config import RunConfig
-from stream_fs.service.metrics import Metrics
 from stream_fs.store.store import Message, parse_event
 
 TRANSACTION_SECONDS = 30
@@ -22,23 +20,18 @@ TRANSACTION_SECONDS = 30
 TRANSACTION_MESSAGES = 5_000
 FENCE_CHECK_SECONDS = 5.0
 FENCED = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
-COMPACTED = {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
 
 
 class Publisher:
     """Sends one outcome's messages. Starting it fences any other of the same name and outcome."""
 
     def __init__(
-        self, config: RunConfig, name: str, target: str, brokers: Brokers, metrics: Metrics
+        self, brokers: Brokers, key: str, topics: Mapping[str, str], on_failure: Callable[[], None]
     ) -> None:
-        self._brokers, self._metrics = brokers, metrics
-        self._key = f"{name}/{target}"
-        self._id = f"stream-fs/{config.changes_topic}/{self._key}"
-        self._topics = {
-            "change": config.changes_topic,
-            "reject": config.rejects_topic,
-            "reevaluation": config.reevaluations_topic,
-        }
+        """`key` is that of the outcome's events. `topics` has one for each kind of message."""
+        self._brokers, self._key, self._topics = brokers, key, topics
+        self._on_failure = on_failure
+        self._id = f"stream-fs/{topics['change']}/{key}"
         self._producer: KafkaProducer | None = None
         self._epoch: tuple[int, int] | None = None
         self._checked = time.monotonic()
@@ -74,7 +67,7 @@ class Publisher:
         return producer
 
     def _current_epoch(self) -> tuple[int, int] | None:
-        found = self._brokers.ask_lightly(lambda admin: admin.describe_transactions([self._id]))
+        found = self._brokers.ask_best_effort(lambda admin: admin.describe_transactions([self._id]))
         return (found[self._id].producer_id, found[self._id].producer_epoch) if found else None
 
     def _fenced(self) -> BrokerError:
@@ -107,7 +100,7 @@ class Publisher:
                 part = messages[start : start + TRANSACTION_MESSAGES]
                 self._brokers.once(partial(self._transact, producer, part))
         except (errors.KafkaError, OSError) as error:
-            self._metrics.publish_failures += 1
+            self._on_failure()
             self.close()
             self._in_doubt = True
             # Kafka also calls a producer fenced when its own transaction has timed out.
@@ -157,12 +150,3 @@ class Publisher:
             self.topic_is_whole = not any(follower.offsets.values())
         with follower:
             yield from follower.to_end()
-
-
-def create_topics(config: RunConfig, brokers: Brokers) -> None:
-    topics: dict[str, dict[str, object]] = {config.changes_topic: COMPACTED}
-    if config.topics:
-        topics[config.rejects_topic] = {"num_partitions": 1}
-    if config.reevaluate_every is not None:
-        topics[config.reevaluations_topic] = COMPACTED
-    brokers.create(topics)

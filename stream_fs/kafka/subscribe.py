@@ -7,10 +7,10 @@ import orjson
 from kafka.consumer.fetcher import ConsumerRecord
 
 from stream_fs.kafka.brokers import Brokers
+from stream_fs.kafka.config import CHANGES_TOPIC, KafkaConfig, check_topic
 from stream_fs.kafka.follower import Follower
-from stream_fs.model.errors import InputError
+from stream_fs.model.errors import InputError, python_names
 from stream_fs.model.results import SCHEMA, Event
-from stream_fs.service.config import CHANGES_TOPIC, KafkaConfig, check_topic
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ def subscribe(
     ...     print(event.revision, event.names)
     """
     check_topic(topic)
-    config = KafkaConfig(tuple(brokers.split(","))) if isinstance(brokers, str) else brokers
+    config = brokers if isinstance(brokers, KafkaConfig) else KafkaConfig((brokers,))
 
     def wanted(messages: Iterable[ConsumerRecord]) -> Iterator[Event]:
         events = filter(None, map(event_in, messages))
         return (e for e in events if name in (None, e.name) and target in (None, e.target))
 
-    with Brokers(config) as connection:
+    with python_names(), Brokers(config) as connection:
         connection.topics([topic])  # A wrong address is an error; a topic yet to be made is not.
         connection.patient = follow
         with Follower(connection, [topic]) as follower:

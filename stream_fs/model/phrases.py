@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from stream_fs.model.results import Reason, Status
+from stream_fs.model.results import ColumnReading, Reason, Status
 
 SELECTORS = {"g2": "G²", "g2-classic": "G² classic", "su-msu": "SU/MSU", "bn-rough": "BN-rough"}
 
@@ -29,7 +29,7 @@ LEFT_OUT = {
     "min_information": "adds less than --min-information",
 }
 
-FATES = {
+TOTALS = {
     "counted": "held, with a known outcome",
     "waiting": "held until an outcome or the features arrive",
     "ambiguous": "held with several possible outcomes, which only BN-rough uses",
@@ -40,7 +40,9 @@ FATES = {
     "rejected": "could not be read",
 }
 """What each field of `Totals` means."""
+FATES = TOTALS
 
+_MOST_NAMED = 20
 _UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
@@ -70,6 +72,22 @@ def plural(count: int, noun: str) -> str:
 
 def left_out(kind: str | None) -> str:
     return LEFT_OUT.get(kind or "", kind or "not read")
+
+
+def left_out_line(columns: Sequence[ColumnReading]) -> str:
+    """The columns that take no part, by reason. A list's codes are values, and are not named."""
+    codes = tuple(f"{column.name}=" for column in columns if column.kind == "list")
+    by_kind: dict[str, list[str]] = {}
+    for column in columns:
+        if not (column.used or column.kind == "list" or column.name.startswith(codes)):
+            by_kind.setdefault(column.kind, []).append(column.name)
+    groups = [f"{first_few(names, _MOST_NAMED, ', ')} ({kind})" for kind, names in by_kind.items()]
+    return "; ".join(groups)
+
+
+def first_few(names: Sequence[str], most: int, separator: str) -> str:
+    more = [f"and {len(names) - most:,} more"] if len(names) > most else []
+    return separator.join([*names[:most], *more])
 
 
 def remarks(reason: Reason) -> list[str]:

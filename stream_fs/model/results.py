@@ -1,8 +1,10 @@
 """What the engine reports, as plain values. Importing this loads no kernels."""
 
 from collections.abc import Mapping
-from dataclasses import Field, asdict, dataclass, fields, is_dataclass
-from typing import Any, Literal, Self, get_args
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+import msgspec
 
 SCHEMA = 1
 
@@ -38,18 +40,7 @@ class Published:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Fields that a later release added are passed over."""
-        return _read(cls, data)
-
-
-def _read(cls: Any, data: Mapping[str, Any]) -> Any:
-    def value(field: Field[Any]) -> Any:
-        found = data[field.name]
-        if not isinstance(found, list | tuple):
-            return found
-        kind = get_args(field.type)[0]
-        return tuple(_read(kind, item) if is_dataclass(kind) else item for item in found)
-
-    return cls(**{field.name: value(field) for field in fields(cls) if field.name in data})
+        return msgspec.convert(data, cls)
 
 
 @dataclass(frozen=True)

@@ -1,59 +1,110 @@
-"""How records are read and how features are selected, validated once."""
+"""How records are read, how features are selected, and who shares the work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from typing import Literal, get_args
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
 
+from stream_fs.model import units
 from stream_fs.model.errors import SettingsError
+from stream_fs.model.options import Option, Settings, several
+from stream_fs.model.phrases import listed
 
 Kind = Literal["number", "category", "identifier", "timestamp", "text"]
 StreamSelector = Literal["g2", "g2-classic"]
 
 MAX_CUTS = 30
 
+reading_option = partial(Option, panel="Reading records")
+search_option = partial(Option, panel="Selecting")
+_cluster_option = partial(Option, panel="Sharing the work, with Ray")
+
+_cut = units.number(float, lambda _: True, "must be numbers")
+_probability = units.number(float, lambda p: 0 < p < 1, "must lie between 0 and 1")
+_nats = units.number(float, lambda nats: nats >= 0, "must be a number, and cannot be negative")
+
+MessageKey = Annotated[bool, reading_option(help="The message's key identifies a record.")]
+
+
+def _cuts(given: Any) -> tuple[float, ...]:
+    cuts = tuple(map(_cut, several(given)))
+    if list(cuts) != sorted(set(cuts)) or len(cuts) > MAX_CUTS:
+        raise units.Invalid(f"are at most {MAX_CUTS} increasing numbers")
+    return cuts
+
 
 @dataclass(frozen=True)
-class Column:
+class Column(Settings):
     """What the user knows better about one column."""
 
     kind: Kind | None = None
-    cuts: tuple[float, ...] = ()
+    cuts: Annotated[tuple[float, ...], Option(parse=_cuts)] = ()
     """Where bins begin. A value equal to a cut falls in the upper bin."""
     missing: tuple[str, ...] | None = None
     """Spellings of a missing value, in place of the usual ones."""
     positive: tuple[str, ...] = ()
     """For an outcome: the values that mean yes, in place of `Reading.positive`."""
 
-    def __post_init__(self) -> None:
-        if self.kind is not None and self.kind not in get_args(Kind):
-            raise SettingsError(f"A column's kind is one of {', '.join(get_args(Kind))}.")
-        if list(self.cuts) != sorted(set(self.cuts)) or len(self.cuts) > MAX_CUTS:
-            raise SettingsError(f"A column's cuts are at most {MAX_CUTS} increasing numbers.")
+    def check(self) -> None:
         if self.cuts and self.kind not in (None, "number"):
             raise SettingsError("Only a number column can have cuts.")
 
 
+def _columns(given: Mapping[Any, Any]) -> dict[str, Column]:
+    """Each is a `Column`, or its fields as the TOML file and the store have them."""
+    columns = {}
+    for name, column in given.items():
+        try:
+            columns[str(name)] = column if isinstance(column, Column) else Column(**column)
+        except SettingsError as error:
+            raise SettingsError(f"For the column {name}: {error}") from None
+    return columns
+
+
 @dataclass(frozen=True)
-class Reading:
+class Reading(Settings):
     """How records become counts. Stored state is tied to these settings."""
 
-    targets: tuple[str, ...] = ()
-    positive: tuple[str, ...] = ()
-    label_separator: str | None = None
-    key: str | None = None
-    message_key: bool = False
-    """Whether the Kafka message key identifies a record."""
-    window: int | timedelta | None = None
-    time_column: str | None = None
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    columns: Mapping[str, Column] = field(default_factory=dict)
-    categorical: bool = False
-    """Whether every number is a category, not a quantity."""
+    targets: Annotated[
+        tuple[str, ...], Option("COL", "The outcome. Repeat it for several.", name="target")
+    ] = ()
+    positive: Annotated[
+        tuple[str, ...],
+        reading_option("VALUE", "An outcome value that means yes. The rest mean no."),
+    ] = ()
+    label_separator: Annotated[
+        str | None,
+        reading_option("TEXT", "What separates an outcome's candidate labels, as in C|I."),
+    ] = None
+    key: Annotated[
+        str | None,
+        reading_option("COL", "Identifies a record, so that later messages can update it."),
+    ] = None
+    message_key: MessageKey = False
+    window: Annotated[
+        int | timedelta | None,
+        reading_option(
+            "N|SPAN", "Keep the last N records, or a span such as 90d.", units.records_or_span
+        ),
+    ] = None
+    time_column: Annotated[
+        str | None, reading_option("COL", "What a --window span is measured on.")
+    ] = None
+    include: Annotated[tuple[str, ...], reading_option("GLOB", "Read only these columns.")] = ()
+    exclude: Annotated[
+        tuple[str, ...], reading_option("GLOB", "Leave these columns out.", cumulative=True)
+    ] = ()
+    columns: Annotated[
+        Mapping[str, Column],
+        reading_option(
+            "COL=KIND", f"Read a column as {listed(get_args(Kind), 'or')}.", _columns, name="kind"
+        ),
+    ] = field(default_factory=dict)
+    categorical: Annotated[bool, reading_option(help="Read every number as a category.")] = False
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if len(set(self.targets)) < len(self.targets):
             raise SettingsError("The same --target is given twice.")
         if self.key is not None and self.message_key:
@@ -62,8 +113,6 @@ class Reading:
             raise SettingsError("An outcome cannot also be the --key or the --time-column.")
         if isinstance(self.window, timedelta) and self.time_column is None:
             raise SettingsError("A --window that is a span of time needs --time-column.")
-        if self.window is not None and self.window <= self.window * 0:  # type: ignore[operator]
-            raise SettingsError("--window must be above zero.")
 
     def excludes(self, name: str, *aliases: str) -> bool:
         """Whether `include` and `exclude` leave a column out. They never leave out an outcome."""
@@ -77,21 +126,43 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Settings):
     """How features are selected. These settings may change between runs on one state."""
 
-    selector: StreamSelector = "g2"
-    alpha: float = 0.05
-    max_features: int | None = None
-    min_information: float = 0.0
-    """The least that a feature must add, in nats."""
+    selector: Annotated[
+        StreamSelector, search_option(help="g2-classic is the method as first published.")
+    ] = "g2"
+    alpha: Annotated[
+        float,
+        search_option(
+            "P", "The accepted chance of selecting any feature by accident.", _probability
+        ),
+    ] = 0.05
+    max_features: Annotated[
+        int | None, search_option("N", "Select at most this many.", units.count)
+    ] = None
+    min_information: Annotated[
+        float, search_option("NATS", "The least information that a feature must add.", _nats)
+    ] = 0.0
 
-    def __post_init__(self) -> None:
-        if self.selector not in get_args(StreamSelector):
-            raise SettingsError(f"The selector is one of {', '.join(get_args(StreamSelector))}.")
-        if not 0 < self.alpha < 1:
-            raise SettingsError("alpha must lie between 0 and 1.")
-        if self.max_features is not None and self.max_features < 1:
-            raise SettingsError("max_features must be at least 1.")
-        if self.min_information < 0:
-            raise SettingsError("min_information cannot be negative.")
+
+@dataclass(frozen=True)
+class Cluster(Settings):
+    """How many workers there are, and where. Without `workers`, one process does everything."""
+
+    workers: Annotated[
+        int | None,
+        _cluster_option(
+            "N", "Share the topic's partitions, or the files, among so many workers.", units.count
+        ),
+    ] = None
+    ray_address: Annotated[
+        str | None,
+        _cluster_option("HOST:PORT", "A Ray cluster's head. By default the workers run here."),
+    ] = None
+
+    def check(self) -> None:
+        if self.ray_address is not None and self.workers is None:
+            raise SettingsError("--ray-address needs --workers.")
+        if self.ray_address is not None and "://" in self.ray_address:
+            raise SettingsError("--ray-address takes the head node's HOST:PORT, or auto.")

@@ -25,11 +25,11 @@ class FileSource:
     def __init__(
         self, config: RunConfig, positions: Mapping[str, Any], stop: threading.Event
     ) -> None:
-        self._config, self._positions, self._stop = config, positions, stop
+        self._config, self._stop = config, stop
         paths = {
             path if path == STDIN else str(Path(path).resolve()): path for path in config.files
         }
-        known = positions.get("files", {})
+        known = self._files = positions.get("files", {})
         elsewhere = {place: known[place] for place in known.keys() - paths.keys()}
         self._readers = {
             place: self._reader(path, known[place]["position"])
@@ -40,7 +40,9 @@ class FileSource:
         self.replayable = all(reader.total is not None for reader in self._readers.values())
 
     def _reader(self, path: str, position: Mapping[str, int] | None = None) -> FileReader:
-        return FileReader(path, self._config.reading, header=self._config.header, position=position)
+        return FileReader(
+            path, self._config.reading, header=not self._config.no_header, position=position
+        )
 
     def _new_reader(self, path: str, elsewhere: Mapping[str, Any]) -> FileReader:
         reader = self._reader(path)
@@ -64,14 +66,12 @@ class FileSource:
             mark = {"opening_bytes": len(opening), "opening_crc": crc32c(opening)}
             for batch in reader.batches(config.records_per_batch, config.batch_seconds):
                 if is_file:
-                    files = {**self._positions.get("files", {})}
-                    files[place] = {"position": reader.position, **mark}
-                    self._positions = {**self._positions, "files": files}
+                    self._files = {**self._files, place: {"position": reader.position, **mark}}
                 done = sum(each.done for each in readers)
-                yield Step(batch, self._positions, (), done, total, behind=is_file)
+                yield Step(batch, {"files": self._files}, (), done, total, behind=is_file)
                 if self._stop.is_set():
                     return
-        yield Step(NOTHING, self._positions, (), total or 0, total, last=True)
+        yield Step(NOTHING, done=total or 0, total=total, last=True)
 
     def stored(self, *, closing: bool = False) -> None:
         """The store's positions are all that a file needs."""

@@ -13,7 +13,7 @@ from stream_fs.model.phrases import printable
 def describe(error: BaseException) -> str:
     """Where an error arose. Only our own errors give their text: any other may quote a record."""
     if isinstance(error, StreamFsError):
-        return str(error)
+        return error.as_written or str(error)
     frames = "".join(traceback.format_tb(error.__traceback__))
     return f"Traceback:\n{frames}{type(error).__name__} (its text may hold patient data)"
 

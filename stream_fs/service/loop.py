@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 
 from stream_fs.engine import Engine
-from stream_fs.model.phrases import plural
+from stream_fs.kafka.outage import Stopped
+from stream_fs.model.phrases import left_out_line, plural
 from stream_fs.model.results import Event
 from stream_fs.service.commit import Committer
 from stream_fs.service.config import BATCH_SIZE, RunConfig, name_of
@@ -20,8 +21,8 @@ from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.outcomes import FieldWatch
 from stream_fs.service.schedule import Schedule
-from stream_fs.service.source import NOTHING, Source
-from stream_fs.service.waiting import Stopped, stop_on_signals
+from stream_fs.service.source import NOTHING, Source, Step
+from stream_fs.service.waiting import stop_on_signals
 from stream_fs.store.state import MakeEngine, State
 from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     from stream_fs.kafka.publisher import Publisher
 
 log = logging.getLogger(__name__)
+
+_PLAIN_TOPIC = {"num_partitions": 1}
+_COMPACTED_TOPIC = {**_PLAIN_TOPIC, "configs": {"cleanup.policy": "compact"}}
 
 
 class Progress(NamedTuple):
@@ -66,7 +70,7 @@ def run(
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(10 * BATCH_SIZE)
         store = stack.enter_context(Store(config.state, write=True))
-        metrics = Metrics(config.reevaluators if config.reevaluate_every else ())
+        metrics = Metrics(config.scheduled_reevaluators)
         address = stack.enter_context(serving(metrics, config))
         default = config.topics[0] if config.topics else name_of(config.files[0])
         make = sharding.engine if sharding else Engine
@@ -103,7 +107,7 @@ def _connect(
         return files, {}
 
     from stream_fs.kafka.brokers import Brokers
-    from stream_fs.kafka.publisher import Publisher, create_topics
+    from stream_fs.kafka.publisher import Publisher
     from stream_fs.service.topics import TopicSource
 
     patient = bool(config.topics) and not config.until_end
@@ -114,14 +118,24 @@ def _connect(
         source = TopicSource(config, status, brokers, fields=state.engine.fields)
         stack.callback(source.close)
         metrics.lag = source.lag
-    create_topics(config, brokers)
-    publishers = {
-        target: stack.enter_context(
-            closing(Publisher(config, status.name, target, brokers, metrics))
-        )
-        for target in status.reading.targets
+    needed: dict[str, Mapping[str, object]] = {config.changes_topic: _COMPACTED_TOPIC}
+    if config.topics:
+        needed[config.rejects_topic] = _PLAIN_TOPIC
+    if config.reevaluate_every is not None:
+        needed[config.reevaluations_topic] = _COMPACTED_TOPIC
+    brokers.create(needed)
+    topics = {
+        "change": config.changes_topic,
+        "reject": config.rejects_topic,
+        "reevaluation": config.reevaluations_topic,
     }
-    for publisher in publishers.values():
+    publishers = {}
+    for target in status.reading.targets:
+        key = f"{status.name}/{target}"
+        publisher = publishers[target] = Publisher(
+            brokers, key, topics, metrics.count_publish_failure
+        )
+        stack.callback(publisher.close)
         publisher.start(in_doubt=status.unpublished > 0)
     return source, publishers
 
@@ -137,6 +151,7 @@ class Loop:
             commit=committer.commit,
             timing=self._metrics.timing,
         )
+        self._left_out, self._left_out_at = "", 0
 
     def run(self, stop: threading.Event, on_progress: Callable[[Progress], None] | None) -> None:
         state, committer, driver = self._state, self._committer, self._driver
@@ -153,6 +168,7 @@ class Loop:
             if not driver.holding:
                 self._metrics.lag = step.lag or self._metrics.lag
                 self._source.stored()
+                self._name_left_out(step)
                 self._reevaluate(stop, finish=step.last)
             for publisher in committer.publishers.values():
                 publisher.check()
@@ -162,6 +178,15 @@ class Loop:
         if not driver.holding:
             state.save(checkpoint=driver.read > began_at)
             self._source.stored(closing=True)
+
+    def _name_left_out(self, step: Step) -> None:
+        """Log the left-out columns if they have changed. It looks whenever the records double."""
+        read = self._driver.read
+        if (step.last or read > 2 * self._left_out_at) and not self._state.status.catching_up:
+            line = left_out_line(self._state.engine.columns())
+            if line != self._left_out:
+                log.info("Left out: %s", line or "no column")
+            self._left_out, self._left_out_at = line, read
 
     def _reported(self, rejects: Sequence[Mapping[str, Any]]) -> list[Message]:
         """Log the first reject, and make a message of each for the rejects topic."""

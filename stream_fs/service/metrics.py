@@ -86,12 +86,14 @@ class Metrics(Collector):
     def ready(self) -> bool:
         return self.consuming and all(self.reachable.copy().values())
 
+    def count_publish_failure(self) -> None:
+        self.publish_failures += 1
+
     def timing(self, stage: str) -> AbstractContextManager[Any]:
         assert self.status is not None
         return self._stages.labels(self.status.name, stage).time()
 
     def observe(self, stage: str, seconds: float) -> None:
-        """For a stage that took place in another process."""
         assert self.status is not None
         self._stages.labels(self.status.name, stage).observe(seconds)
 

@@ -1,7 +1,7 @@
 """Noticing that records lack the fields that the settings name, the outcome's above all."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 
 from stream_fs.cells.batch import Batch
@@ -36,9 +36,11 @@ def check_fields(engine: Engine, records: int) -> None:
 
 
 class FieldWatch:
-    def __init__(self, engine: Engine, *, replayable: bool = False) -> None:
-        """Input is `replayable` if it ends and could be read again."""
-        self._reading, self._replayable = engine.reading, replayable
+    def __init__(
+        self, engine: Engine, *, replayable: bool = False, spell: Callable[[str], str] = str
+    ) -> None:
+        """Input is `replayable` if it ends and could be read again. `spell` rewords warnings."""
+        self._reading, self._replayable, self._spell = engine.reading, replayable, spell
         self._fields = set(engine.fields)
         self._unseen = [target for target in self._reading.targets if target not in self._fields]
         self._keyed = engine.totals.waiting > 0
@@ -75,7 +77,7 @@ class FieldWatch:
         if not self._settings_checked:
             self._settings_checked = True
             for warning in unmatched(self._reading, self._fields):
-                log.warning("%s", warning)
+                log.warning("%s", self._spell(warning))
 
     def _warn(self) -> None:
         """Say that outcomes are lacking, and again each time that such records have doubled."""
@@ -83,7 +85,7 @@ class FieldWatch:
             return
         self._warned_at = self._lacking
         if self._unseen:
-            log.warning("%s", _complaint(self._unseen, self._fields, self._lacking))
+            log.warning("%s", self._spell(_complaint(self._unseen, self._fields, self._lacking)))
         else:
             said = (plural(self._lacking, "record"), listed(self._reading.targets, "or"))
             log.warning("The last %s lack the outcome field %s, and were dropped.", *said)

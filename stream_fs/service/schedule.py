@@ -7,11 +7,11 @@ from queue import SimpleQueue
 from typing import Any
 
 from stream_fs.engine import Engine
+from stream_fs.kafka.outage import Stopped
 from stream_fs.model.opinion import SAMPLE_ROWS
 from stream_fs.service import logs
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
-from stream_fs.service.waiting import Stopped
 from stream_fs.store.status import Reevaluation, Status, now, seconds_since
 from stream_fs.tally.sample import Sample
 
@@ -23,7 +23,7 @@ class Schedule:
 
     def __init__(self, config: RunConfig, metrics: Metrics) -> None:
         self._every = config.reevaluate_every
-        self._selectors = config.reevaluators
+        self._selectors = config.scheduled_reevaluators
         self._metrics = metrics
         self._results: SimpleQueue[Reevaluation] = SimpleQueue()
         self._thread: threading.Thread | None = None

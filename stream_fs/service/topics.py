@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from kafka import OffsetAndMetadata
@@ -12,18 +13,21 @@ from kafka.consumer.fetcher import ConsumerRecord
 from stream_fs.cells.batch import Batch
 from stream_fs.cells.limits import NEEDS_REGISTRY
 from stream_fs.kafka.brokers import Brokers
+from stream_fs.kafka.config import KafkaConfig, check_topic
 from stream_fs.kafka.follower import POLL_SECONDS, Follower, Gap
-from stream_fs.model.errors import BrokerError, SettingsError, StateError
+from stream_fs.kafka.outage import Outage, Stopped
+from stream_fs.model.errors import BrokerError, InputError, SettingsError, StateError
+from stream_fs.model.settings import Reading
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import NOTHING, Step
-from stream_fs.service.waiting import Outage, Stopped
 from stream_fs.sources.messages.decoder import Decoder, RegistryUnavailable, Reject
 from stream_fs.store.status import Status
 
 BATCH_BYTES = 32 << 20
 IDLE_SECONDS = 1.0
-_AVRO_FOR_SURE = 3
+_AVRO_MESSAGES = 3
+"""So many Avro messages and no others show that a topic is Avro."""
 GROUP_COMMIT_SECONDS = 5.0
 
 
@@ -55,8 +59,28 @@ def decode(
     return decoder.decode(values, keys, partitions=[m.partition for m in messages])
 
 
+def sample_topic(
+    kafka: KafkaConfig,
+    topics: Sequence[str],
+    reading: Reading,
+    *,
+    registry: str | None = None,
+    most: int = 10_000,
+) -> Batch:
+    """The records in the first `most` messages of each topic. This changes nothing in Kafka."""
+    messages: list[ConsumerRecord] = []
+    with Brokers(kafka) as brokers:
+        for topic in topics:
+            check_topic(topic)
+            with Follower(brokers, [topic]) as follower:
+                messages += islice(follower.to_end(), most)
+    if not messages:
+        raise InputError(f"There are no messages in {' or '.join(topics)}.")
+    return decode(Decoder(reading, registry=registry), messages, topics)[0]
+
+
 @contextlib.contextmanager
-def _way_past_gaps() -> Iterator[None]:
+def _advice_on_gaps() -> Iterator[None]:
     try:
         yield
     except Gap as gap:
@@ -102,7 +126,7 @@ class TopicSource:
         stored = stored_positions(config, status)
         # A topic's place in this list says which fields it owns, so the stored order stands.
         self._topics = [*stored, *(name for name in config.topics if name not in stored)]
-        with _way_past_gaps():
+        with _advice_on_gaps():
             self._follower = Follower(
                 brokers, self._topics, stored, accept_gap=config.accept_gap, partition=partition
             )
@@ -120,7 +144,7 @@ class TopicSource:
         most = config.records_per_batch
         last = False
         while not last and not stop.is_set():
-            with _way_past_gaps():
+            with _advice_on_gaps():
                 messages = gather(
                     follower, most, config.batch_seconds, until_end=config.until_end, stop=stop
                 )
@@ -163,7 +187,7 @@ class TopicSource:
         """A forgotten --registry must not reject a whole topic. Stray messages stop nothing."""
         self._has_decoded |= len(batch) > 0
         avro = sum(reject.reason == NEEDS_REGISTRY for reject in rejects)
-        if not self._has_decoded and avro == len(rejects) >= _AVRO_FOR_SURE:
+        if not self._has_decoded and avro == len(rejects) >= _AVRO_MESSAGES:
             raise SettingsError("The messages are Avro. Name their registry with --registry.")
 
     def stored(self, *, closing: bool = False) -> None:
@@ -172,7 +196,9 @@ class TopicSource:
             self._metrics.lag = self._follower.lag
         if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:
             offsets = {p: OffsetAndMetadata(at, "", -1) for p, at in self._follower.offsets.items()}
-            self._brokers.ask_lightly(lambda admin: admin.alter_group_offsets(self._group, offsets))
+            self._brokers.ask_best_effort(
+                lambda admin: admin.alter_group_offsets(self._group, offsets)
+            )
             self._group_committed = time.monotonic()
 
 

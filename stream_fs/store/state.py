@@ -8,6 +8,7 @@ from typing import Any
 
 from stream_fs.engine import Engine
 from stream_fs.model.errors import StateError
+from stream_fs.model.options import declared, flag
 from stream_fs.model.results import Event
 from stream_fs.model.settings import Reading, Search
 from stream_fs.store.database import damaged
@@ -59,8 +60,8 @@ def contradictions(stored: Status, reading: Reading, name: str) -> list[str]:
             changed = sorted(c for c in {*was, *given} if was.get(c) != given.get(c))
             found.append(f"the settings of column {', '.join(changed)} were different")
         else:
-            option = setting.name.replace("_", "-").replace("targets", "target")
-            found.append(f"--{option} was {'given' if was is True else was or 'not given'}")
+            option = flag(setting.name, declared(setting.type)[1])
+            found.append(f"{option} was {'given' if was is True else was or 'not given'}")
     return found
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgpack
+import msgspec
 
 from stream_fs.model.errors import StateError
 from stream_fs.model.opinion import Opinion
 from stream_fs.model.results import Event, Totals
-from stream_fs.model.settings import Column, Reading, Search
+from stream_fs.model.settings import Reading, Search
 from stream_fs.store.database import damaged, disk_bytes
 from stream_fs.store.store import Store
 
@@ -89,19 +90,9 @@ class Status:
         return held + totals.deleted + totals.expired > 0
 
     def pack(self) -> bytes:
-        window = self.reading.window
-        fields = vars(self) | {
-            "reading": vars(self.reading)
-            | {
-                "window": window.total_seconds() if isinstance(window, timedelta) else window,
-                "columns": {name: vars(column) for name, column in self.reading.columns.items()},
-            },
-            "search": vars(self.search),
-            "events": [event.to_dict() for event in self.events],
-            "totals": asdict(self.totals),
-            "opinions": [opinion.to_dict() for opinion in self.opinions],
-        }
-        return msgpack.packb(fields, unicode_errors=ANY_PATH)
+        """A window that is a span is stored in seconds, as a float."""
+        fields = asdict(self) | {"opinions": [opinion.to_dict() for opinion in self.opinions]}
+        return msgpack.packb(fields, default=timedelta.total_seconds, unicode_errors=ANY_PATH)
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
@@ -109,17 +100,11 @@ class Status:
             data, use_list=False, strict_map_key=False, unicode_errors=ANY_PATH
         )
         reading = fields["reading"]
-        if isinstance(reading["window"], float):
+        if isinstance(reading["window"], float) and reading["time_column"] is not None:
             reading["window"] = timedelta(seconds=reading["window"])
-        reading["columns"] = {name: Column(**column) for name, column in reading["columns"].items()}
-        fields.update(
-            reading=Reading(**reading),
-            search=Search(**fields["search"]),
-            events=tuple(map(Event.from_dict, fields["events"])),
-            totals=Totals(**fields["totals"]),
-            opinions=tuple(map(Reevaluation.from_dict, fields["opinions"])),
-        )
-        return cls(**fields)
+        fields["reading"], fields["search"] = Reading(**reading), Search(**fields["search"])
+        fields["opinions"] = tuple(map(Reevaluation.from_dict, fields["opinions"]))
+        return msgspec.convert(fields, cls)
 
 
 def measured(status: Status, store: Store) -> Status:

@@ -276,3 +276,22 @@ def test_a_setting_that_matches_nothing_is_pointed_out(stays):
     assert len(warnings) == 2
     assert "Case_reveiw matches no column. Did you mean case_review?" in warnings[0]
     assert "Check --positive" in warnings[1]
+
+
+def test_the_left_out_columns_are_named_in_one_line(tmp_path):
+    file = tmp_path / "stays.jsonl"
+    records = (r | {"site": "A", "dx": ["I10"]} for r in patients.patients(1_000, late_from=0))
+    file.write_text("\n".join(map(json.dumps, records)))
+    for command, *options in [
+        ("select",),
+        ("select", "--json"),
+        ("report", "--output", tmp_path / "page.html"),
+        ("run", "--state", tmp_path / "state", "--batch-size", 300),
+    ]:
+        result = stream_fs(command, file, *TARGET, "--exclude", "ward", *options)
+        (line,) = re.findall("Left out: (.*)", result.out + result.err)
+        assert set(line.split("; ")) == {
+            "encounter_id (identifier)",
+            "ward (excluded)",
+            "site (constant)",
+        }

@@ -1,14 +1,20 @@
 """Options from the command line, the environment and a file."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 import typer.main
 
-from stream_fs.cli import settings_file, units
+from stream_fs import SettingsError, Stream
+from stream_fs.cli import settings_file
 from stream_fs.cli.app import app
+from stream_fs.cli.options import with_options
+from stream_fs.model import units
+from stream_fs.model.options import Option
 from stream_fs.model.settings import Column, Reading, Search
 from stream_fs.service import loop
 from stream_fs.service.config import KafkaConfig, RunConfig
@@ -77,7 +83,7 @@ EXPECTED = RunConfig(
     ),
     search=Search("g2-classic", 0.01, 4, 0.002),
     name="ward 7",
-    header=False,
+    no_header=True,
     kafka=KafkaConfig(("a:1", "b:2")),
     topics=("t", "u"),
     registry="hunter2",
@@ -154,6 +160,53 @@ def test_the_command_line_beats_the_environment_which_beats_the_file(configured,
     assert config.files == ("a.csv",)
 
 
+def test_exclusions_from_every_source_apply(configured, monkeypatch):
+    toml = 'exclude = ["a", "b"]'
+    assert configured(*MINIMAL, "--exclude", "c", toml=toml).reading.exclude == ("a", "b", "c")
+    monkeypatch.setenv("STREAM_FS_EXCLUDE", "b, d")
+    assert configured(*MINIMAL, toml=toml).reading.exclude == ("a", "b", "d")
+    assert configured(*MINIMAL, "--exclude", "c", toml=toml).reading.exclude == tuple("abdc")
+
+
+def test_a_secret_s_file_beats_the_environment(configured, monkeypatch):
+    monkeypatch.setenv("STREAM_FS_REGISTRY", "http://127.0.0.1:1")
+    assert configured(*MINIMAL).registry == "http://127.0.0.1:1"
+    assert configured(*MINIMAL, "--registry-file", SECRET).registry == "hunter2"
+
+
+def test_one_new_field_is_an_option_a_variable_and_a_dumped_key(monkeypatch):
+    @dataclass(frozen=True)
+    class Extended(Reading):
+        patient_id: Annotated[str | None, Option("COL", "Identifies a patient.")] = None
+
+    def run(reading: Extended):
+        given.append(reading.patient_id)
+
+    given, program = [], typer.Typer()
+    for name in ("run", "other"):
+        program.command(name)(with_options(run, configurable=True))
+    program(["run", "--patient-id", "typed"], standalone_mode=False)
+    monkeypatch.setenv("STREAM_FS_PATIENT_ID", "set")
+    program(["run"], standalone_mode=False)
+    assert given == ["typed", "set"]
+    assert 'patient-id = "mrn"' in settings_file.dump(Extended(patient_id="mrn"), Search())
+
+
+@pytest.mark.parametrize(
+    ("typed", "keywords", "option", "keyword"),
+    [
+        (("--window", "3d"), {"window": timedelta(3)}, "needs --time-column", "needs time_column"),
+        (("--max-features", 0), {"max_features": 0}, "--max-features must", "^max_features must"),
+        (("--window", 1.5), {"window": 1.5}, "--window must", "^window must"),
+        (("--memory", "lots"), {"memory": "lots"}, "--memory takes", "^memory takes"),
+    ],
+)
+def test_errors_use_the_caller_s_names(typed, keywords, option, keyword, configured):
+    assert option in configured(*MINIMAL, *typed).err
+    with pytest.raises(SettingsError, match=keyword):
+        Stream("y", **keywords)
+
+
 def test_the_environment_can_name_the_file_and_hold_the_password(configured, monkeypatch):
     Path("ward.toml").write_text(
         '\ufeffsecurity-protocol = "SASL_SSL"\r\nsasl-mechanism = "PLAIN"\r\nsasl-username = "me"',
@@ -197,12 +250,12 @@ def test_dumped_settings_read_back_the_same(configured):
     reading = Reading(**vars(EXPECTED.reading) | {"columns": columns})
     toml = settings_file.dump(reading, EXPECTED.search, header=False)
     config = configured("stays.csv", "--state", "s", toml=toml)
-    assert (config.reading, config.search, config.header) == (reading, EXPECTED.search, False)
+    assert (config.reading, config.search, config.no_header) == (reading, EXPECTED.search, True)
 
 
-@pytest.mark.parametrize("text", ["5000", "45s", "1.5s", "10m", "36h", "90d"])
-def test_amounts_go_there_and_back(text):
-    assert str(units.spell(units.records_or_span(text, "--window"))) == text
+@pytest.mark.parametrize("text", ["45s", "1.5s", "10m", "36h", "90d"])
+def test_spans_go_there_and_back(text):
+    assert units.spell(units.records_or_span(text)) == text
 
 
 def test_the_manual_has_every_option_of_run_and_an_example_that_loads(configured):

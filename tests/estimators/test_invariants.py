@@ -150,6 +150,45 @@ def test_a_list_of_codes_selects_its_column(make, ward):
     assert chosen(make().fit(X, y)) == {"lab", "codes", "drug"}
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("dates", ["datetime64[us]", "timedelta64[us]"])
+def test_a_frame_with_dates_is_transformed(make, ward, library, dates):
+    X, y = ward
+    columns = {"at": np.zeros(1_000, dates), **{name: X[name].to_numpy() for name in X}}
+    selector = make(max_features=3)
+    kept = selector.fit_transform(library.DataFrame(columns), y)
+    assert kept.dtype == np.float64
+    assert kept.tolist() == X[["lab", "smoker", "drug"]].to_numpy().tolist()
+    with pytest.raises(ValueError, match="feature names"):
+        selector.transform(library.DataFrame(columns)[list(X)])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+def test_a_frame_of_which_nothing_is_selected_is_transformed(ward, library, output):
+    X = library.DataFrame({name: column.to_numpy() for name, column in ward[0].items()})
+    with pytest.warns(UserWarning, match="No features were selected"):
+        kept = CausalSelector().set_output(transform=output).fit_transform(X, ward[1] * 0)
+    assert kept.shape[1] == 0 and (output == "polars" or len(kept) == 1_000)
+
+
+def test_column_names_may_be_both_integers_and_text(make, ward):
+    X, y = ward
+    X = X.rename(columns={"lab": 7, "floor": 0})
+    selector = make(max_features=3).fit(X, y)
+    assert chosen(selector) == {"7", "smoker", "drug"}
+    assert selector.transform(X).tolist() == X[[7, "smoker", "drug"]].to_numpy().tolist()
+
+
+def test_the_same_index_in_another_order_is_warned_of(make, ward, recwarn):
+    X, y = ward[0], pd.Series(ward[1])
+    make(max_features=3).fit(X, y).fit(X, y.set_axis(X.index + 5_000))
+    assert not [warning for warning in recwarn if "index" in str(warning.message)]
+    with pytest.warns(UserWarning, match="same index in different orders"):
+        make(max_features=3).fit(X, y.sample(frac=1, random_state=0))
+
+
+@pytest.mark.filterwarnings("ignore:X and y have the same index")
 def test_inputs_pair_by_position_and_are_left_untouched(make, ward):
     X, y = ward
     X["pulse"] = X.pulse.astype(object)

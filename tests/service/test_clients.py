@@ -4,13 +4,13 @@ import time
 
 import pytest
 
+from stream_fs.kafka.config import KafkaConfig
 from stream_fs.kafka.produce import produce
-from stream_fs.kafka.sample import sample_topic
 from stream_fs.kafka.subscribe import subscribe
 from stream_fs.model.errors import BrokerError, InputError
 from stream_fs.model.settings import Reading, Search
 from stream_fs.patients import IDENTIFIER, OUTCOME, patients
-from stream_fs.service.config import KafkaConfig
+from stream_fs.service.topics import sample_topic
 from stream_fs.store.status import read_history
 from tests.programs import free_port
 

@@ -6,9 +6,9 @@ import pytest
 from kafka import KafkaProducer, TopicPartition, errors
 
 from stream_fs.kafka import publisher
+from stream_fs.kafka.config import KafkaConfig
 from stream_fs.model.errors import BrokerError, StateError
 from stream_fs.patients import patients
-from stream_fs.service.config import KafkaConfig
 from stream_fs.store.status import read_status
 from tests.programs import free_port
 from tests.service.processes import finish, start

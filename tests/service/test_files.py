@@ -161,13 +161,13 @@ def test_standard_input_closes_batches_on_the_timer_and_on_sigterm(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"reading": Reading()}, "--target"),
+        ({"reading": Reading()}, "with target"),
         ({"files": ()}, "either a FILE"),
-        ({"files": (), "topics": ("t",)}, "needs --brokers"),
+        ({"files": (), "topics": ("t",)}, "needs brokers"),
         ({"changes_topic": "a b"}, "no topic name"),
         ({"rejects_topic": "feature-changes"}, "must all differ"),
         ({"name": "a/b"}, "slash"),
-        ({"batch_seconds": float("nan")}, "--batch-seconds"),
+        ({"batch_seconds": float("nan")}, "^batch_seconds must"),
     ],
 )
 def test_settings_are_checked_once(config, changes, said):
@@ -176,5 +176,5 @@ def test_settings_are_checked_once(config, changes, said):
 
 
 def test_security_settings_that_would_be_ignored_are_refused():
-    with pytest.raises(SettingsError, match="need --security-protocol"):
+    with pytest.raises(SettingsError, match="need security_protocol"):
         KafkaConfig(("127.0.0.1:1",), sasl_password="x")

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
+from stream_fs.kafka.config import KafkaConfig
 from stream_fs.kafka.produce import produce
-from stream_fs.kafka.sample import sample_topic
 from stream_fs.kafka.subscribe import subscribe
 from stream_fs.model.errors import BrokerError, SettingsError
 from stream_fs.model.settings import Reading
 from stream_fs.patients import OUTCOME, patients
-from stream_fs.service.config import KafkaConfig, secret
+from stream_fs.service.topics import sample_topic
 from tests.broker import PASSWORD, USER
 from tests.service.ward import COMMAND
 
@@ -75,9 +75,7 @@ def test_a_topic_that_the_user_may_not_write_stops_it_and_the_event_waits(ward, 
     assert ward.revisions() == [1]
 
 
-def test_secrets_come_from_files_and_stay_out_of_reprs(ward, secure, tmp_path):
-    (tmp_path / "password").write_text("from a file\n")
-    assert secret("from the environment", tmp_path / "password") == "from a file"
+def test_secrets_stay_out_of_reprs(ward, secure):
     config = ward.config(kafka=secure, registry="https://user:hunter2@127.0.0.1")
     assert PASSWORD not in repr(config)
     assert "hunter2" not in repr(config)

@@ -80,16 +80,16 @@ def test_every_setting_is_read_back(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"target": "sex"}, "--target was readmitted"),
-        ({"key": IDENTIFIER}, "--key was not given"),
-        ({"window": 10}, "--window was not given"),
-        ({"name": "west"}, "--name was records"),
+        ({"target": "sex"}, "target was readmitted"),
+        ({"key": IDENTIFIER}, "key was not given"),
+        ({"window": 10}, "window was not given"),
+        ({"name": "west"}, "name was records"),
         ({"columns": {"age": Column("category")}}, "column age were different"),
     ],
 )
 def test_settings_that_contradict_the_state_are_refused(home, settings, said):
     before = contents(home)
-    with pytest.raises(StateError, match=f"{said}.*new --state"):
+    with pytest.raises(StateError, match=f"{said}.*new state"):
         Stream(**{"target": OUTCOME, **settings}, state=home)
     assert contents(home) == before
 
@@ -99,7 +99,7 @@ def test_the_search_may_change_and_exclusions_may_only_grow(home):
         stream.add(patients(10, seed=9))
         assert len(stream.features()) == 2
         assert "heart_failure" not in stream.features()
-    with pytest.raises(StateError, match="--exclude was heart_failure"):
+    with pytest.raises(StateError, match="exclude was heart_failure"):
         Stream(OUTCOME, state=home)
 
 
