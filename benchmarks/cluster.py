@@ -15,9 +15,8 @@ from benchmarks.data import DATA, network
 from benchmarks.feeds import messages
 from benchmarks.tables import table
 from stream_fs.cluster import rounds
-from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.workers import Workers, connected
-from stream_fs.model.settings import Reading
+from stream_fs.model.settings import Cluster, Reading
 from stream_fs.sources.files.reader import raw_records
 from tests.broker import Broker
 from tests.service.ward import Ward
@@ -73,7 +72,7 @@ class Meter:
         clocks = [actor.__ray_call__.remote(lambda _: time.process_time()) for actor in self.actors]
         cpu = sum(ray.get(clocks)), now - self.began - self.own
         self.own += time.process_time() - now
-        held = engine.ledger.nbytes, engine.tree.nbytes + engine.tree.ledger.nbytes
+        held = engine.record_bytes, engine.tree.nbytes + engine.tree.source.nbytes
         return Spent(records, *cpu, self.up, self.down, *held)
 
 
@@ -90,7 +89,7 @@ def consume(broker, home, topic, target, parts):
     with Meter() as meter:
         status = rounds.run(
             config,
-            Fleet(WORKERS),
+            Cluster(WORKERS),
             on_progress=lambda now: history.append(meter.spent(now.records)),
             stop=threading.Event(),
         )
@@ -137,7 +136,7 @@ def run(records: int = 1_000_000) -> str:
     with (
         tempfile.TemporaryDirectory() as home,
         Broker(Path(home)) as broker,
-        connected(Fleet(WORKERS)),
+        connected(Cluster(WORKERS)),
     ):
         for topic in ("warming", "starting"):
             start = consume(broker, home, topic, "HR", alarm(200, 100))[0][-1]

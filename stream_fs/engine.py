@@ -1,7 +1,7 @@
 """One batch in, changes out. Files, Kafka and scikit-learn all come through here. No I/O."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from stream_fs.model.results import ColumnReading, Event, Reason, Totals
 from stream_fs.model.settings import Reading, Search
 from stream_fs.stats.counts import Counts
 from stream_fs.tally import labels, sample, saving
+from stream_fs.tally.local import LocalRecords
+from stream_fs.tally.records import Records, Rows
 from stream_fs.tally.tally import Tally
+
+_RECORDS_TO_BRANCHES = 8
+"""The branches that are stored are at least so many times smaller than the records."""
 
 
 class Unsaved(NamedTuple):
@@ -31,11 +36,12 @@ class Engine:
         reading: Reading,
         search: Search = Search(),  # noqa: B008
         name: str = "records",
-        tally: Tally | None = None,
+        records: Records | None = None,
     ) -> None:
         self.reading, self.search, self.name = reading, search, name
-        self.tally = tally or Tally(reading)
-        self.ledger, self.tree = self.tally.ledger, self.tally.tree
+        self.records = records or LocalRecords(reading)
+        self.tally = Tally(self.records)
+        self.tree = self.tally.tree
         self._saver = saving.Saver(self.tally)
         self._arrived = 0
         self._trackers = {
@@ -44,7 +50,7 @@ class Engine:
         }
 
     def add(self, batch: Batch) -> None:
-        self.tally.intake.add(batch)
+        self.records.add(batch)
         self._arrived += len(batch)
 
     def select(self) -> list[Event]:
@@ -79,12 +85,12 @@ class Engine:
 
     @property
     def totals(self) -> Totals:
-        return self.tally.totals()
+        return self.records.totals()
 
     @property
     def fields(self) -> list[str]:
         """Every field that has been seen."""
-        return list(self.tally.columns.index | self.tally.columns.left_out)
+        return list(self.tally.columns.index | self.tally.columns.schema)
 
     def columns(self) -> list[ColumnReading]:
         return labels.readings(self.tally)
@@ -100,7 +106,11 @@ class Engine:
         return counts
 
     def sample(self, target: str, most: int | None = None) -> sample.Sample:
-        return sample.draw(self.tally, self.counts(target).outcome, most)
+        return sample.sample_of(self.tally, self.counts(target).outcome, self.rows(target, most))
+
+    def rows(self, target: str, most: int | None = None) -> Rows:
+        """All records with a label, or `most` of them. The same records give the same draw."""
+        return self.records.sample(self.counts(target).outcome, most)
 
     def explain(self, target: str) -> list[Reason]:
         """The selected features, strongest first, then the other candidates, then the rest."""
@@ -127,42 +137,30 @@ class Engine:
 
     def branches(self) -> bytes:
         """The count tree, as of the last `unsaved`. It is a cache: an old one or none will do."""
-        return saving.pack_branches(self.tally)
+        stored = self.tree.dump(self.records.nbytes // _RECORDS_TO_BRANCHES)
+        return saving.pack(stored | {"rules": self.tally.codebook.packed})
 
     def load(self, head: bytes, chunks: Iterable[bytes], branches: bytes | None = None) -> None:
         """Make a new engine carry on from what `unsaved` and `branches` gave."""
-        settings = self.reading, self.search, self.name
-        vars(self).update(vars(self.restore(*settings, head, chunks, branches)))
+        stored = saving.unpack(head)
+        self._saver.load(stored, chunks)
+        self._arrived = stored["arrived"]
+        self._trackers = {t: Tracker.from_dict(data) for t, data in stored["trackers"].items()}
+        cache = saving.unpack(branches) if branches else {}
+        if cache.get("rules") == self.tally.codebook.packed:
+            self.tree.load(cache)
+        self.tally.update()
 
     @property
     def dead_rows(self) -> int:
-        return self.ledger.dead_rows
+        return self.records.dead_rows
 
     @property
     def record_bytes(self) -> int:
-        return self.ledger.nbytes
+        return self.records.nbytes
 
     def reserve(self, rows: int) -> None:
-        self.ledger.reserve(rows)
-
-    @classmethod
-    def restore(
-        cls,
-        reading: Reading,
-        search: Search,
-        name: str,
-        head: bytes,
-        chunks: Iterable[bytes],
-        branches: bytes | None = None,
-    ) -> Self:
-        stored = saving.unpack(head)
-        saver = saving.Saver.restore(reading, stored, chunks)
-        engine = cls(reading, search, name, saver.tally)
-        engine._saver, engine._arrived = saver, stored["arrived"]
-        engine._trackers = {t: Tracker.from_dict(data) for t, data in stored["trackers"].items()}
-        if branches:
-            saving.restore_branches(engine.tally, branches)
-        return engine
+        self.records.reserve(rows)
 
     def _counts(self, target: str) -> Counts | None:
         """None until the outcome has a class."""

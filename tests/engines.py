@@ -52,8 +52,9 @@ class Disk:
 
     def reopen(self, engine, branches=True):
         self.save(engine, branches)
-        stored = (self.head, self.chunks, self.branches)
-        return Engine.restore(engine.reading, engine.search, engine.name, *stored)
+        reopened = Engine(engine.reading, engine.search, engine.name)
+        reopened.load(self.head, self.chunks, self.branches)
+        return reopened
 
     @property
     def content(self):

@@ -1,93 +1,14 @@
-"""What a column's name suggests about its values.
+"""A name or a word spelled one way, however it was saved."""
 
-A name alone leaves a column out only if it can mean nothing but an identifier. Any other
-suggestion just tells how to read the values, and the engine judges those.
-"""
-
-import re
 import unicodedata
-from functools import lru_cache
-from typing import Literal
 
-from stream_fs.cells.batch import MAX_FEATURES
+from stream_fs.model.names import Hint
 
-Role = Literal["identifier", "code", "label", "date", "time"]
-"""Every number under a name for a `code` is a word. Under one for a `label`, only whole ones."""
-
-
-# The patterns match a name's words, in lower case, with one space between and no digits.
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
-_PERSON = "patient|pat|pt|subject|subj|person|participant|member|beneficiary|client|respondent"
-_PAPER = "record|account|acct|claim|chart|accession|nhs|social security|passport"
-_EVENT = "encounter|enc|visit|admission|hadm|stay|icustay|episode|case|sample|specimen|row"
-_IDENTIFIER = re.compile(
-    rf"(.* )?({_PERSON}|{_PAPER}|{_EVENT}|visit occurrence|unique|national) ?(id|identifier|key)"
-    r"|patient(unit|healthsystem)stayid"
-    rf"|(.* )?(uuid|guid|ssn|({_PERSON}) ?name|(e ?mail|street|ip) address)"
-    rf"|(({_PERSON}|medical) )?({_PERSON}|{_PAPER}|phone|telephone) ?(nbr|no|num|number)"
-    rf"|(({_PERSON}) )?(mrn|csn|surname|forename|(first|last|middle|given|family|full) ?name)"
-    r"|id|identifier|u?subjid|seqn|unnamed|index level|row ?names?"
-)
-_RANK = "primary|principal|secondary|main|other|admit|admitting|admission|discharge|final|patient"
-_CODE = re.compile(
-    r"(.* )?(code|icd|icd cm|icd pcs|drg|msdrg|cpt|hcpcs|snomed|loinc|ndc|rxnorm|rxcui|opcs)"
-    r"|(.* )?(type|source|disposition|status|category|class|diag|dx|proc|dept|unit) cd"
-    rf"|(({_RANK}) )*(diag|diagnosis|dx|dgns|procedure)"
-)
-_LABEL = re.compile(
-    r"(.* )?(id|zip|zipcode|postcode|fips|phone|(hospital|ward|unit|site|provider|item|concept)id)"
-    r"|(admission|admit|visit|encounter|discharge|payer|insurance|blood) (type|source|location)"
-    rf"|(({_RANK}) )*(disposition|destination|race|ethnicity|marital status|religion|occupation|"
-    r"payer|insurer|specialty|department|ward|hospital|site|center|centre|clinic|region|country)"
-)
-_DATE = re.compile(
-    r"(.* )?(date|datetime|dttm|timestamp|dob)|date( .*)?|(birth|admit|death|chart|start|end)date"
-)
-_TIME = re.compile(r"(.* )?(\w*time|ts|dt|at|on|epoch|created|updated)( (ms|us|ns|utc))?")
-_ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
-    ("identifier", _IDENTIFIER),
-    ("code", _CODE),
-    ("label", _LABEL),
-    ("date", _DATE),
-    ("time", _TIME),
-)
-_QUANTITY = re.compile(
-    r"\b(n|num|count|counts|total|sum|mean|avg|median|min|max|per|pct|percent|rate|ratio|score|"
-    r"age|days|weeks|months|years|hours|minutes|since|to|until|from|by|in|duration|length|diff|"
-    r"size|income|cost|weight|distance|lv|rv|mm|cm(?<!icd cm))\b|^(number|no|has|is) "
-)
-"""Words that make `days_to_code` or `lv_id` a measurement, whatever the name ends in."""
-_GENE = re.compile(r"(id|csn|cpt|drg|ndc)\d", re.IGNORECASE)
-_UNIT = re.compile(
-    r".*?\w[ _(\[]+((?:[kmµu]|mc)?g|lbs?|[cm]?m|m?l|mmhg|bpm|years|months|weeks|days|hours|min|"
-    r"(?:[mµunp]?(?:g|mol|eq)|i?u)[/_][dm]?l)[)\]]?",
-    re.IGNORECASE,
-)
+Role = Hint
 
 
 def clean_text(text: str) -> str:
-    """A name or a word spelled one way, however it was saved."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
         text = text.replace("\ufeff", "").replace("\xa0", " ")
     return text.strip().rstrip("\0 ")
-
-
-@lru_cache(maxsize=MAX_FEATURES)
-def unit_of(name: str) -> str | None:
-    """The unit that a name ends in: `kg` for `Weight (kg)`, `mg/dl` for `glucose_mg_dl`."""
-    unit = _UNIT.fullmatch(name)
-    return unit and unit[1].lower().replace("_", "/")
-
-
-@lru_cache(maxsize=MAX_FEATURES)
-def role_of(name: str) -> Role | None:
-    if _GENE.fullmatch(name):
-        return None
-    return _role_of_words(" ".join(_WORD.findall(name)).lower())
-
-
-@lru_cache(maxsize=1024)
-def _role_of_words(words: str) -> Role | None:
-    roles = () if _QUANTITY.search(words) else _ROLES
-    return next((role for role, pattern in roles if pattern.fullmatch(words)), None)

@@ -1,14 +1,13 @@
-"""From a column's name and the user's settings to the way that it is read."""
+"""From a field's schema and settings to the way that its values are read."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import Unreadable
-from stream_fs.cells.names import clean_text, role_of, unit_of
+from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import ANY_UNIT
 from stream_fs.cells.times import seconds
 from stream_fs.cells.values import (
@@ -21,39 +20,27 @@ from stream_fs.cells.values import (
     spell,
 )
 from stream_fs.model.errors import InputError
+from stream_fs.model.names import hint_of, unit_of
+from stream_fs.model.schema import UNSET, describe
 from stream_fs.model.settings import Column, Reading
 from stream_fs.model.suggestions import did_you_mean
 
-_UNSET = Column()
+_last_table: tuple[tuple[str, ...], Reading | None, list[Rule | str]] = ((), None, [])
+"""The batches of a stream mostly have the same columns, and so the same rules."""
 
 
 def rule_for(name: str, reading: Reading) -> Rule | str:
     """A column's rule, or the reason why it is left out unread."""
-    if name in reading.targets:
+    field = describe(name, reading)
+    if field.role == "outcome":
         return outcome_rule(name, reading)
-    if name == reading.key:
-        return "key"
-    if name == reading.time_column:
-        return "time"
-    if (reading.exclude or reading.include) and reading.excludes(name):
-        return "excluded"
-    column = reading.columns.get(name, _UNSET)
-    if column.kind in ("identifier", "timestamp", "text"):
-        return column.kind
-    role = None if column.kind or column.cuts else role_of(name)
-    if role == "identifier":
-        return role
-    unit = unit_of(name)
-    if role is None and unit is None and column is _UNSET:
+    if field.left_out:
+        return field.left_out
+    column, unit = reading.columns.get(name, UNSET), unit_of(name)
+    if field.hint is None and unit is None and column is UNSET:
         return USUAL
     rule = _stated_rule(column)
-    return shared(replace(rule, role=rule.role or role, unit=rule.unit or unit))
-
-
-@lru_cache(maxsize=1024)
-def shared(rule: Rule) -> Rule:
-    """One object for equal rules, so that columns can be grouped by their rule's identity."""
-    return USUAL if rule == USUAL else rule
+    return replace(rule, role=rule.role or field.hint, unit=rule.unit or unit)
 
 
 def _stated_rule(column: Column) -> Rule:
@@ -70,7 +57,7 @@ def _marker(text: str) -> str:
 
 
 def outcome_rule(name: str, reading: Reading) -> Rule:
-    column = reading.columns.get(name, _UNSET)
+    column = reading.columns.get(name, UNSET)
     rule = replace(_stated_rule(column), outcome=True)
     labels = (read_value(label, rule) for label in column.positive or reading.positive)
     positive = frozenset(folded(label) for label in labels if not isinstance(label, tuple))
@@ -79,6 +66,9 @@ def outcome_rule(name: str, reading: Reading) -> Rule:
 
 def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
     """The rules for a table, which names all its columns at the start."""
+    global _last_table
+    if (last := _last_table)[:2] == (tuple(names), reading):
+        return list(last[2])
     if len(names) > MAX_FEATURES:
         raise InputError(f"There are {len(names):,} columns, and the limit is {MAX_FEATURES:,}.")
     if len(set(names)) < len(names):
@@ -87,7 +77,8 @@ def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
     for option, name in (("--key", reading.key), ("--time-column", reading.time_column)):
         if name is not None and name not in names:
             raise InputError(f"{option} {name!r} is not a column.{did_you_mean(name, names)}")
-    return [rule_for(name, reading) for name in names]
+    _last_table = last = tuple(names), reading, [rule_for(name, reading) for name in names]
+    return list(last[2])
 
 
 def read_key(value: Any) -> str | None:
@@ -107,7 +98,7 @@ def read_time(value: Any, column: str, day_first: bool | None = None) -> float:
     value = _present(value)
     if value is None:
         return math.nan
-    return seconds(value, dates=role_of(column) == "date", day_first=day_first)
+    return seconds(value, dates=hint_of(column) == "date", day_first=day_first)
 
 
 def _present(value: Any) -> Any:

@@ -11,7 +11,6 @@ import typer
 from stream_fs.cli.options import Without, option_names
 from stream_fs.cli.settings_file import typed
 from stream_fs.cli.terminal import progress
-from stream_fs.cluster.settings import Fleet
 from stream_fs.model.errors import SettingsError
 from stream_fs.model.options import Option, flag
 from stream_fs.model.results import Event
@@ -74,7 +73,7 @@ class FileInput:
                     self.files,
                     self.reading,
                     search,
-                    Fleet(cluster.workers, cluster.ray_address),
+                    cluster,
                     header=not self.no_header,
                 )
                 engine: Engine = self.ctx.with_resource(shared)

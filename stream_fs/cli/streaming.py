@@ -11,7 +11,6 @@ from stream_fs.cli import views
 from stream_fs.cli.failures import reported
 from stream_fs.cli.options import Json
 from stream_fs.cli.terminal import progress, say, show_json
-from stream_fs.cluster.settings import Fleet
 from stream_fs.kafka.config import CHANGES_TOPIC, KafkaConfig
 from stream_fs.model import units
 from stream_fs.model.errors import SettingsError
@@ -43,7 +42,7 @@ def run(
         if cluster.workers:
             from stream_fs.cluster import rounds
 
-            serve = partial(rounds.run, fleet=Fleet(cluster.workers, cluster.ray_address))
+            serve = partial(rounds.run, cluster=cluster)
         serve(
             config,
             on_event=lambda event: show_json(event.to_dict()),

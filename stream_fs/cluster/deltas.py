@@ -1,15 +1,19 @@
-"""What has changed in one branch of the count tree: how a shard tells it, and how it is added."""
+"""The coordinator's branches catch up from what has changed in each shard, not from a ledger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_fs.kernels.arrays import Int32s, Ints, Levels, index
+from stream_fs.kernels.arrays import Int32s, Ints, Levels, find, grown, slots_for
 from stream_fs.kernels.jit import noalloc_kernel
+from stream_fs.ledger.ledger import Cursor
 from stream_fs.stats.counts import Shape
 from stream_fs.tree.branch import Address, Branch
-from stream_fs.tree.strata import LONGEST_LIST, RECORDS, SIZE, STRATA, TABLE, TARGET
+from stream_fs.tree.strata import rehash
+
+Question = tuple[Address, int]
+"""A branch, and the round after which its changes are wanted. Round 0 had no records."""
 
 
 class Delta(NamedTuple):
@@ -24,7 +28,7 @@ class Delta(NamedTuple):
     """For one stratum and class in each row: the change in every feature's every level."""
 
     @classmethod
-    def joined(cls, deltas: Sequence["Delta"]) -> "Delta":
+    def joined(cls, deltas: Iterable["Delta"]) -> "Delta":
         return cls(*map(np.concatenate, zip(*deltas, strict=True)))
 
 
@@ -39,45 +43,80 @@ def delta_of(
                 if sign not in branches:
                     branches[sign] = Branch(address, shape)
                 branches[sign].add(levels, mine, np.ones_like(mine))
-    return Delta.joined([_contents(branch, levels, sign) for sign, branch in branches.items()])
+    contents = ((sign, *branch.contents()) for sign, branch in branches.items())
+    return Delta.joined(
+        Delta(levels[rows], np.full(len(rows), sign), levels[examples], sign * counts)
+        for sign, rows, examples, counts in contents
+    )
 
 
-def _contents(branch: Branch, levels: Levels, sign: int) -> Delta:
-    tables = branch.tables()[1:]
-    occupied = tables[:, :, : branch.path.offsets[1]].any(axis=2)
-    examples = branch.nodes.examples[1 : len(tables) + 1][occupied]
-    listed = np.setdiff1d(branch.patterns()[0], examples, assume_unique=True)
-    weights = np.full(len(listed), sign)
-    return Delta(levels[listed], weights, levels[examples], sign * tables[occupied])
+class Deltas:
+    """The tree's `Source` on the coordinator. Its cursor counts rounds in place of rows."""
 
+    def __init__(self, ask: Callable[[Sequence[Question]], list[list[Delta]]]) -> None:
+        """`ask` gives each shard's answer to each question."""
+        self._ask, self.cursor = ask, Cursor()
+        self._answers: dict[Question, Sequence[Delta]] = {}
+        self._used: set[Address] = set()
+        self._used_before: set[Address] = set()
+        self._regular: set[Address] = set()
+        """Used in each of the last two rounds, and so worth asking for in one go."""
+        self.restart(0)
 
-def add_counts(branch: Branch, levels: Levels, examples: Ints, counts: Int32s) -> None:
-    """Add a delta's `counts`, whose examples are these rows, and keep the tests' sums current."""
-    path, sums = branch.path, branch._sums
-    listless = path.about.copy()
-    listless[LONGEST_LIST] = 0
-    # With no lists allowed, a row that weighs nothing gives its stratum a table and no more.
-    branch.path, branch._sums = path._replace(about=listless), None
-    branch.add(levels, examples, np.zeros_like(examples))
-    branch.path, nodes = path, branch.nodes
+    @property
+    def nbytes(self) -> int:
+        return self.levels[: self._size].nbytes + self._keys[: self._size].nbytes
 
-    keys = nodes.keys[: nodes.used[STRATA]]
-    order, wanted = np.argsort(keys), levels[examples[:, None], path.given] @ path.radixes
-    strata = order[np.searchsorted(keys, wanted, sorter=order)]
-    touched = np.unique(strata).astype(np.int32)
-    branch._sums = sums if 2 * len(touched) <= len(keys) else None
-    branch._add_terms(levels, touched, -1.0)
-    cells = nodes.strata[strata, TABLE] * branch.classes + levels[examples, path.about[TARGET]]
-    _add_rows(counts, cells, branch.tables().reshape(-1, counts.shape[1]))
-    records = counts[:, : path.offsets[1]].sum(axis=1, dtype=np.int32)
-    np.add.at(nodes.strata[:, SIZE], strata, records)
-    nodes.used[RECORDS] += records.sum()
-    nodes.untested[path.late] += counts[:, (path.offsets[:-1] + path.tested)[path.late]].sum(axis=0)
-    branch._add_terms(levels, touched, 1.0)
+    def restart(self, width: int) -> None:
+        """Begin a new generation, which drops every branch."""
+        self.cursor, self._used = Cursor(generation=self.cursor.generation + 1), set()
+        self.levels: Levels = np.zeros((0, width), np.uint8)
+        """The rows that branches refer to. Equal rows are one, so one that leaves is found."""
+        self._keys, self._slots, self._size = np.zeros(0, np.int64), slots_for(0), 0
+
+    def next_round(self) -> int:
+        self._regular = self._used & self._used_before
+        self._used_before, self._used, self._answers = self._used, set(), {}
+        self.cursor = self.cursor._replace(rows=self.cursor.rows + 1)
+        return self.cursor.rows
+
+    def catch_up(self, branch: Branch) -> None:
+        self._used.add(branch.address)
+        if (question := (branch.address, branch.cursor.rows)) not in self._answers:
+            questions = list(
+                {question, *((other, self.cursor.rows - 1) for other in self._regular)}
+            )
+            self._answers |= zip(questions, zip(*self._ask(questions), strict=True), strict=True)
+            self._regular = set()
+        delta = Delta.joined(self._answers.pop(question))
+        examples, rows = self._intern(delta.examples), self._intern(delta.rows)
+        if len(examples):
+            branch.merge(self.levels, examples, delta.counts)
+        if len(rows):
+            branch.add(self.levels, rows, delta.weights)
+
+    def _intern(self, rows: Levels) -> Ints:
+        most, places = self._size + len(rows), np.empty(len(rows), np.int64)
+        self.levels, self._keys = grown(self.levels, most), grown(self._keys, most)
+        if 2 * most > len(self._slots):
+            self._slots = slots_for(2 * most)
+            rehash(self._slots, self._keys, self._size)
+        self._size = _intern(rows, self._slots, self._keys, self.levels, self._size, places)
+        return places
 
 
 @noalloc_kernel
-def _add_rows(rows: Int32s, places: Int32s, into: Int32s) -> None:
-    for i in range(len(rows)):
-        for k in range(index(rows.shape[1])):
-            into[index(places[i]), k] += rows[i, k]
+def _intern(new: Levels, slots: Int32s, keys: Ints, levels: Levels, size: int, places: Ints) -> int:
+    for i in range(len(new)):
+        key = 0
+        for k in range(new.shape[1]):
+            key = (key + new[i, k] + 1) * -0x61C8864680B583EB
+            key ^= (key >> 32) & 0xFFFFFFFF
+        slot = find(slots, keys, key)
+        if slots[slot] == 0:
+            for k in range(new.shape[1]):
+                levels[size, k] = new[i, k]
+            keys[size], size = key, size + 1
+            slots[slot] = size
+        places[i] = slots[slot] - 1
+    return size

@@ -10,21 +10,22 @@ from functools import partial
 import numpy as np
 
 from stream_fs.cells.batch import Batch
-from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.partition import Mark, Partition, Stored
-from stream_fs.cluster.settings import Fleet
+from stream_fs.cluster.records import ShardedRecords, sharded_engine
+from stream_fs.cluster.settings import check_run
 from stream_fs.cluster.workers import Restarted, Workers, started
 from stream_fs.kafka.brokers import Brokers
 from stream_fs.kafka.follower import Follower
+from stream_fs.kafka.outage import Stopped
 from stream_fs.model.errors import InputError, StateError
 from stream_fs.model.phrases import listed, plural
 from stream_fs.model.results import Event
+from stream_fs.model.settings import Cluster
 from stream_fs.service import loop
 from stream_fs.service.config import RunConfig
-from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import Step
 from stream_fs.service.topics import stored_positions
-from stream_fs.service.waiting import Stopped, stop_on_signals
+from stream_fs.service.waiting import stop_on_signals
 from stream_fs.store.state import State
 from stream_fs.store.status import Status
 
@@ -36,18 +37,18 @@ _LAST_CALLS_SECONDS = 10
 
 def run(
     config: RunConfig,
-    fleet: Fleet,
+    cluster: Cluster,
     *,
     on_event: Callable[[Event], None] | None = None,
     on_progress: Callable[[loop.Progress], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Status:
     """As `loop.run`. When a worker dies, the coordinator starts over from what it has stored."""
-    fleet.check_run(config)
+    check_run(config)
     with ExitStack() as stack:
-        workers = stack.enter_context(started(fleet))
+        workers = stack.enter_context(started(cluster))
         stop = stop or stack.enter_context(stop_on_signals())  # Ray has set handlers of its own.
-        sharding = loop.Sharding(SummedEngine, partial(Rounds, config, workers))
+        sharding = loop.Sharding(sharded_engine, partial(Rounds, config, workers))
         while True:
             try:
                 return loop.run(
@@ -58,26 +59,24 @@ def run(
 
 
 class Rounds:
-    """The loop's source. No step comes before every partition holds all that it once held."""
+    """The loop's source. It gives no step until every partition is read as far as it was before."""
 
     replayable = False
 
-    def __init__(
-        self, config: RunConfig, workers: Workers, state: State, brokers: Brokers, metrics: Metrics
-    ) -> None:
-        assert isinstance(state.engine, SummedEngine)
+    def __init__(self, config: RunConfig, workers: Workers, state: State, brokers: Brokers) -> None:
+        assert isinstance(state.engine.records, ShardedRecords)
         status = state.status
         self._config = replace(
             config, state=config.state.resolve(), name=status.name, reading=status.reading
         )
         self._workers, self._engine = workers, state.engine
-        self._brokers, self._metrics = brokers, metrics
+        self._brokers, self._records = brokers, state.engine.records
         (self._topic,) = config.topics
         stored = stored_positions(config, status).get(self._topic, {})
         self._marks = [Mark(*mark) for mark in stored.get("marks", ())]
         self._read = stored.get("read", 0)
         self._patience = _LAST_CALLS_SECONDS + config.batch_seconds
-        self._engine.tally.shards, workers.meanwhile = workers, self._heed_stop
+        self._records.shards, workers.meanwhile = workers, self._heed_stop
         self._partitions = self._open(len(Follower(brokers, config.topics).offsets))
 
     def steps(self) -> Iterator[Step]:
@@ -109,7 +108,7 @@ class Rounds:
             )
         self._marks += [Mark()] * (count - before)
         self._workers.open(
-            partial(Partition, config, number, self._engine.secret, mark)
+            partial(Partition, config, number, self._records.words.secret, mark)
             for number, mark in enumerate(self._marks)
         )
         partitions = self._ask(0)
@@ -138,23 +137,18 @@ class Rounds:
 
     def _ask(self, seconds: float) -> list[Stored]:
         partitions = self._workers.each("read", [(seconds, mark) for mark in self._marks])
-        metrics = self._metrics
-        metrics.lag = {self._topic: sum(partition.lag for partition in partitions)}
-        metrics.reachable["registry"] = all(p.registry_reachable for p in partitions)
-        for partition in partitions:
-            for taken in partition.decode_seconds:
-                metrics.observe("decode", taken)
+        self._brokers.reachable["registry"] = all(p.registry_reachable for p in partitions)
         return partitions
 
     def _count(self, partitions: Sequence[Stored]) -> None:
-        witnesses = np.concatenate([partition.witnesses for partition in partitions])
-        if len(np.unique(witnesses)) < len(witnesses):
+        key_sample = np.concatenate([partition.key_sample for partition in partitions])
+        if len(np.unique(key_sample)) < len(key_sample):
             raise InputError(
                 f"Messages with the same key are in different partitions of {self._topic}, and "
                 "workers would count their record twice. Have the producer partition by that key, "
                 "or run without --workers. Either needs a new --state directory."
             )
-        self._engine.tally.take([partition.report for partition in partitions])
+        self._records.take([partition.report for partition in partitions])
 
     def _step(self) -> Step:
         """Its batch has the round's size and fields, and no cells."""
@@ -167,7 +161,7 @@ class Rounds:
             tuple(fields or self._engine.fields),
             np.empty((max(0, self._read - before), 0)),
             keys=["any"] if any(partition.report.keyed for partition in partitions) else None,
-            left_out=self._engine.tally.columns.left_out,
+            left_out=self._records.columns.left_out,
             rejected=len(rejects),
         )
         return Step(
@@ -178,4 +172,6 @@ class Rounds:
             total=sum(step.total or 0 for step in steps) or None,
             behind=any(step.behind for step in steps),
             last=all(step.last for step in steps),
+            lag={self._topic: sum(step.lag.get(self._topic, 0) for step in steps)},
+            decode_seconds=[seconds for step in steps for seconds in step.decode_seconds],
         )

@@ -1,7 +1,6 @@
-"""How many workers there are and where, and the settings that cannot be had with them."""
+"""The settings that cannot be had with workers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from stream_fs.model.errors import SettingsError
 from stream_fs.model.settings import Reading
@@ -13,37 +12,26 @@ KEYS_IN_FILES = (
 )
 
 
-@dataclass(frozen=True)
-class Fleet:
-    workers: int
-    address: str | None = None
-    """Of a Ray cluster. Without it, one is started on this machine."""
+def check_run(config: RunConfig) -> None:
+    if config.files:
+        raise SettingsError(
+            "`run --workers` shares out a topic's partitions. For files, use "
+            "`select --workers`, or leave out --workers."
+        )
+    if len(config.topics) > 1:
+        raise SettingsError(
+            "--workers reads one --topic, since a record's messages on two topics would reach "
+            "different workers. Send outcomes to the records' topic, with the same key."
+        )
+    _check_window(config.reading)
 
-    def __post_init__(self) -> None:
-        if self.workers < 1:
-            raise SettingsError("--workers must be above zero.")
-        if self.address is not None and "://" in self.address:
-            raise SettingsError("--ray-address takes the head node's HOST:PORT, or auto.")
 
-    def check_run(self, config: RunConfig) -> None:
-        if config.files:
-            raise SettingsError(
-                "`run --workers` shares out a topic's partitions. For files, use "
-                "`select --workers`, or leave out --workers."
-            )
-        if len(config.topics) > 1:
-            raise SettingsError(
-                "--workers reads one --topic, since a record's messages on two topics would reach "
-                "different workers. Send outcomes to the records' topic, with the same key."
-            )
-        _check_window(config.reading)
-
-    def check_select(self, files: Sequence[str], reading: Reading) -> None:
-        if "-" in files:
-            raise SettingsError("--workers cannot read standard input. Name the files.")
-        if reading.key is not None:
-            raise SettingsError(KEYS_IN_FILES)
-        _check_window(reading)
+def check_select(files: Sequence[str], reading: Reading) -> None:
+    if "-" in files:
+        raise SettingsError("--workers cannot read standard input. Name the files.")
+    if reading.key is not None:
+        raise SettingsError(KEYS_IN_FILES)
+    _check_window(reading)
 
 
 def _check_window(reading: Reading) -> None:

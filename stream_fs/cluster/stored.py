@@ -2,19 +2,20 @@
 
 from pathlib import Path
 
-from stream_fs.cluster.engine import SummedEngine
 from stream_fs.cluster.partition import Mark, directory
-from stream_fs.cluster.shard import Here, Shard
+from stream_fs.cluster.records import ShardedRecords, sharded_engine
+from stream_fs.cluster.shard import InProcess, Shard
+from stream_fs.engine import Engine
 from stream_fs.model.errors import StateError
 from stream_fs.store.database import FILE
 from stream_fs.store.state import load_engine
 from stream_fs.store.status import read_status
 
 
-def load_summed(state: Path) -> SummedEngine:
+def load_summed(state: Path) -> Engine:
     """The stored sets, over all that the partitions hold. A service may be running."""
-    engine, shards = load_engine(state, SummedEngine), Here()
-    assert isinstance(engine, SummedEngine)
+    engine, shards = load_engine(state, sharded_engine), InProcess()
+    assert isinstance(engine.records, ShardedRecords)
     for topic in read_status(state).positions.get("topics", {}).values():
         for number, mark in enumerate(Mark(*stored) for stored in topic["marks"]):
             if mark == Mark():
@@ -25,8 +26,8 @@ def load_summed(state: Path) -> SummedEngine:
                     f"The store of partition {number} is missing from {path}, or is out of date. "
                     "Copy it there from its worker's machine, or let `stream-fs run` rebuild it."
                 )
-            shards.append(Shard(load_engine(path).tally))
+            shards.append(Shard(load_engine(path)))
     if shards:
-        engine.tally.shards = shards
-        engine.tally.take([shard.report() for shard in shards])
+        engine.records.shards = shards
+        engine.records.take([shard.report() for shard in shards])
     return engine

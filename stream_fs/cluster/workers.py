@@ -7,17 +7,18 @@ import secrets
 import socket
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from logging.handlers import QueueHandler
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TextIO, cast
 from urllib.parse import urlsplit
 
-from stream_fs.cluster.settings import Fleet
 from stream_fs.model.errors import ClusterError, SettingsError, StreamFsError
+from stream_fs.model.settings import Cluster
 from stream_fs.service import logs
 
 log = logging.getLogger(__name__)
@@ -127,12 +128,26 @@ class Workers:
                 since = time.monotonic()
 
 
+class _WithoutRay:
+    """Standard output, less what Ray's threads print. Ray has no setting that silences them."""
+
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._output, name)
+
+    def write(self, text: str) -> int:
+        from_ray = threading.current_thread().name.startswith("ray_")
+        return len(text) if from_ray else self._output.write(text)
+
+
 @contextlib.contextmanager
-def started(fleet: Fleet) -> Iterator[Workers]:
-    with connected(fleet):
+def started(cluster: Cluster) -> Iterator[Workers]:
+    with connected(cluster):
         import ray
 
-        workers = Workers(fleet.workers)
+        workers = Workers(cluster.workers or 1)
         try:
             yield workers
         finally:
@@ -141,9 +156,9 @@ def started(fleet: Fleet) -> Iterator[Workers]:
 
 
 @contextlib.contextmanager
-def connected(fleet: Fleet) -> Iterator[None]:
+def connected(cluster: Cluster) -> Iterator[None]:
     """A program that has connected to Ray by itself keeps its connection."""
-    address = fleet.address
+    address = cluster.ray_address
     with contextlib.ExitStack() as stack:
         if address is None:
             stack.enter_context(keeping_to_this_machine())
@@ -152,11 +167,10 @@ def connected(fleet: Fleet) -> Iterator[None]:
         except ImportError:
             raise SettingsError("--workers needs Ray: pip install 'stream-fs[ray]'.") from None
         if not ray.is_initialized():
-            local = {"address": "local", "num_cpus": fleet.workers, "include_dashboard": False}
+            local = {"address": "local", "num_cpus": cluster.workers, "include_dashboard": False}
             where = local if address is None else {"address": address}
+            stack.enter_context(contextlib.redirect_stdout(cast(TextIO, _WithoutRay(sys.stdout))))
             stack.callback(ray.shutdown)
-            # Even without `log_to_driver`, Ray would tell of a worker's death on standard output.
-            ray._private.worker._worker_logs_enabled = False
             try:
                 if address not in (None, "auto"):  # Ray would keep trying for many minutes.
                     head = urlsplit(f"//{address}")

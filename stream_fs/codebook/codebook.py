@@ -1,148 +1,155 @@
 """The rules in force, the level that they give each symbol, and when they need revising."""
 
+import lz4.frame
 import numpy as np
 
-from stream_fs.codebook.rules import LIST, NO_LEVEL, OUTCOME, RULE, Rules, shape
-from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index, spans
+from stream_fs.codebook.rules import LIST, NO_LEVEL, NUMBER, OUTCOME, RULE, Rules, shape
+from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index
 from stream_fs.kernels.jit import kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
     LEADING,
-    LISTED,
+    LIST_SYMBOL,
     MISSING,
     OVERFLOW,
     ZERO,
     Dictionary,
     as_number,
     is_word,
+    translate,
 )
-from stream_fs.ledger.ledger import Ledger
+from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.words import COMMON
 from stream_fs.stats.evidence import MOST_LEVELS
 
 
 class Codebook:
-    def __init__(self, ledger: Ledger, dictionary: Dictionary) -> None:
-        self._ledger, self._dictionary = ledger, dictionary
-        self.rules: Rules = np.zeros(0, RULE)
-        self.shape = shape(self.rules)
+    def __init__(self, dictionary: Dictionary) -> None:
+        self._dictionary = dictionary
+        self._set(np.zeros(0, RULE))
         self._basis: Floats = np.zeros((0, MOST_LEVELS))
-        """How many records each level had when its rule was last checked."""
-        self._start = dictionary.start
-        self._levels: Levels = np.zeros(0, np.uint8)
-        self._known: Ints = np.zeros(0, np.int64)
-        self._levelled = 0
+        """How many records each level had when its rule was last derived. It is not stored."""
+        self._possibly_late: Ints = np.zeros(0, np.int64)
+        """The columns whose first values are too few to tell whether they began late."""
+
+    def _set(self, rules: Rules) -> None:
+        self.rules, self.shape = rules, shape(rules)
+        self.candidates = np.flatnonzero(rules["kind"] >= NUMBER)
+        self.has_values = rules["bins"] + rules["named"] > 0
+        self._packed: bytes | None = None
 
     @property
     def levels(self) -> Levels:
         """The level of each entry of the dictionary."""
-        start, size, values, _ = self._dictionary.summary
-        if start is not self._start:
-            self._start, self._levels = start, np.zeros(len(values), np.uint8)
-            self._known = np.zeros(len(size), np.int64)
-        _assign(self.rules, start, size, values, self._known, self._levels)
-        return self._levels
+        dictionary = self._dictionary
+        _assign(self.rules, *dictionary.entries[:3], dictionary.levelled, dictionary.levels)
+        return dictionary.levels
 
-    def forget_rows(self) -> None:
-        """To be called when rows have moved."""
-        self._levelled = 0
+    def apply(self, symbols: Symbols, out: Levels, columns: Ints | None = None) -> None:
+        """Write these rows' levels, in some columns or in all."""
+        (start, size, _, counts), levels = self._dictionary.entries, self.levels
+        if columns is None:
+            columns = _shift(start, size, counts, levels, symbols, out)
+        translate(symbols, columns, start, levels, out)
 
     def adopt(self, columns: Ints, rules: Rules) -> Ints:
         """Put rules in force, for every new column too. Returns the columns that changed."""
-        old = len(self.rules)
-        if added := len(self._dictionary.size) - old:
-            self.rules = np.concatenate([self.rules, np.zeros(added, RULE)])
-            self._basis = np.pad(self._basis, ((0, added), (0, 0)))
-        changed = columns[(self.rules[columns] != rules) | (columns >= old)]
+        if len(columns) == 0:
+            return columns
+        old, width = len(self.rules), len(self._dictionary.size)
+        every = np.concatenate([self.rules, np.zeros(width - old, RULE)])
+        changed = columns[(every[columns] != rules) | (columns >= old)]
         if len(changed):
-            self.rules[columns] = rules
-            self.shape = shape(self.rules)
-            self._known[changed[changed < len(self._known)]] = 0
-            self._level((0, self._levelled), np.zeros(0, np.uint16), changed)
-        self._drift(columns, reset=True)
+            every[columns] = rules
+            self._set(every)
+            self._dictionary.levelled[changed] = 0
+        self._note_basis(columns)
         return changed
 
-    def level_new_rows(self) -> Ints:
-        """Returns the columns in which a record has a value that no level fits."""
-        first, self._levelled = self._levelled, self._ledger.rows
-        start, size, _, counts = self._dictionary.summary
-        shifts = np.empty(len(size), np.uint16)
-        irregular, misfits = _survey(start, size, counts, self.levels, shifts)
-        self._level((first, self._levelled), shifts, irregular)
-        return misfits
+    def outdated(self, *, review: bool) -> Ints:
+        """The columns that have no rule, a value that no level fits, or a level that has doubled.
 
-    def drifted(self, columns: Ints) -> Ints:
-        """Those of `columns` in which a level has doubled."""
-        return columns[self._drift(columns, reset=False)]
+        Doubling is looked for in a `review`, and at every call where a column may have begun late.
+        """
+        ruled = len(self.rules)
+        if len(self._basis) < ruled:
+            self._note_basis(np.arange(ruled))
+        start, size, _, counts = self._dictionary.entries
+        due = _misfits(start, size, counts, self.levels, ruled)
+        if len(watched := np.arange(ruled) if review else self._possibly_late):
+            now = _level_counts(start, size, counts, self.levels, watched)
+            due[watched] |= (now > 2 * self._basis[watched] + COMMON).any(axis=1)
+        return np.flatnonzero(due)
 
-    def young(self) -> Ints:
-        """The columns whose first values are too few to tell whether they began late."""
-        waited = self._dictionary.counts[self._dictionary.start[:-1] + LEADING] > 0
-        untold = self.rules["leading"] != self.rules["tested"]
-        return np.flatnonzero(waited & untold & (self._basis.sum(axis=1) < 1000))
+    def named_words(self, least: int | Ints = COMMON) -> list[tuple[int, int]]:
+        """The column and value of each word that has a level of its own and `least` records."""
+        start, size, values, counts = self._dictionary.entries
+        entries = np.flatnonzero((counts > 0) & np.isnan(values.view(np.float64)))
+        columns = np.searchsorted(start, entries, side="right") - 1
+        named = self.levels[entries] < (self.rules["bins"] + self.rules["named"])[columns]
+        named &= entries - start[columns] >= ZERO
+        named &= counts[entries] >= np.broadcast_to(least, len(size))[columns]
+        return list(zip(columns[named].tolist(), values[entries[named]].tolist(), strict=True))
 
-    def named_words(self) -> tuple[Ints, Ints]:
-        """The columns and symbols of the words that have a level of their own."""
-        start, size, values, _ = self._dictionary.summary
-        owners = np.repeat(np.arange(len(size)), size - ZERO)
-        entries = spans(start[:-1] + ZERO, size - ZERO)
-        own = self.levels[entries] < (self.rules["bins"] + self.rules["named"])[owners]
-        own &= np.isnan(values[entries].view(np.float64))
-        return owners[own], entries[own] - start[owners[own]]
+    def _note_basis(self, columns: Ints) -> None:
+        (start, size, _, counts), rules = self._dictionary.entries, self.rules
+        if added := len(rules) - len(self._basis):
+            self._basis = np.pad(self._basis, ((0, added), (0, 0)))
+        self._basis[columns] = _level_counts(start, size, counts, self.levels, columns)
+        untold = (counts[start[: len(rules)] + LEADING] > 0) & (rules["leading"] != rules["tested"])
+        self._possibly_late = np.flatnonzero(untold & (self._basis.sum(axis=1) < 1000))
 
-    def _level(self, rows: tuple[int, int], shifts: Symbols, irregular: Ints) -> None:
-        ledger, start = self._ledger, self._dictionary.start
-        out = ledger.array("levels", np.uint8, len(self.rules))
-        _level(ledger.symbols, rows, shifts, irregular, start, self.levels, out)
+    @property
+    def packed(self) -> bytes:
+        self._packed = self._packed or lz4.frame.compress(self.rules.tobytes())
+        return self._packed
 
-    def _drift(self, columns: Ints, *, reset: bool) -> Bools:
-        start, size, _, counts = self._dictionary.summary
-        return _drifted(start, size, counts, self.levels, self._basis, columns, reset)
+    def dump(self, out: Dump) -> None:
+        if out.since("rules", self.packed) != self.packed:
+            out.chunk["rules"] = self.packed
+
+    def load(self, stored: Stored) -> None:
+        if "rules" in stored:
+            self._set(np.frombuffer(lz4.frame.decompress(stored["rules"]), RULE).copy())
 
 
 @kernel
-def _survey(
-    start: Ints, size: Ints, counts: Ints, levels: Levels, shifts: Symbols
-) -> tuple[Ints, Ints]:
-    """The columns whose levels are not just their symbols less a shift, and the misfits."""
-    irregular, misfits = np.empty(len(size), np.int64), np.empty(len(size), np.int64)
-    irregulars = misses = 0
+def _misfits(start: Ints, size: Ints, counts: Ints, levels: Levels, ruled: int) -> Bools:
+    result = np.ones(len(size), np.bool_)
+    for column in range(ruled):
+        misfit = False
+        for entry in range(index(start[column]), index(start[column] + size[column])):
+            misfit |= (counts[entry] > 0) & (levels[entry] == NO_LEVEL)
+        result[column] = misfit
+    return result
+
+
+@kernel
+def _shift(
+    start: Ints, size: Ints, counts: Ints, levels: Levels, symbols: Symbols, out: Levels
+) -> Ints:
+    """Where a column's levels are its symbols less a constant, subtract it. Returns the others.
+
+    That is so for 0/1 and other small whole numbers, and much quicker than a look-up.
+    """
+    shifts, irregular = np.empty(len(size), np.uint16), np.zeros(len(size), np.bool_)
     for column in range(len(size)):
-        first, shift, regular, fits = start[column], -1, True, True
+        first, shift = start[column], -1
         for symbol in range(size[column]):
-            level = levels[index(first + symbol)]
             if counts[index(first + symbol)] > 0:
-                regular &= symbol >= level and shift in (-1, symbol - level)
-                fits &= level != NO_LEVEL
+                level = levels[index(first + symbol)]
+                irregular[column] |= symbol < level or shift not in (-1, symbol - level)
                 shift = symbol - level
-        shifts[column], irregular[irregulars], misfits[misses] = shift, column, column
-        irregulars += not regular
-        misses += not fits
-    return irregular[:irregulars], misfits[:misses]
-
-
-@noalloc_kernel
-def _level(
-    symbols: Symbols,
-    rows: tuple[int, int],
-    shifts: Symbols,
-    irregular: Ints,
-    start: Ints,
-    levels: Levels,
-    out: Levels,
-) -> None:
-    """Shift all columns at once, if `shifts` has them, and then look up the irregular ones."""
-    for row in range(index(rows[0]), index(rows[1])):
+        shifts[column] = shift
+    for row in range(index(len(symbols))):
         for column in range(index(len(shifts))):
             out[row, column] = symbols[row, column] - shifts[column]
-        for k in range(len(irregular)):
-            column = index(irregular[k])
-            out[row, column] = levels[index(start[column] + symbols[row, column])]
+    return np.flatnonzero(irregular)
 
 
 @noalloc_kernel
 def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, out: Levels) -> None:
     """Give a level to each column's entries from `known` on, or `NO_LEVEL` if none fits."""
-    for column in range(len(size)):
+    for column in range(len(rules)):
         rule = rules[column]
         for symbol in range(known[column], size[column]):
             value, level = values[start[column] + symbol], rule.rare
@@ -150,7 +157,7 @@ def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, ou
                 level = rule.leading
             elif symbol == MISSING or (symbol < OVERFLOW and rule.kind == OUTCOME):
                 level = rule.missing
-            elif symbol == LISTED and rule.kind != LIST:
+            elif symbol == LIST_SYMBOL and rule.kind != LIST:
                 level = NO_LEVEL
             elif rule.bins and not is_word(value):
                 level = 0
@@ -167,18 +174,11 @@ def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, ou
 
 
 @kernel
-def _drifted(
-    start: Ints, size: Ints, counts: Ints, levels: Levels, basis: Floats, which: Ints, reset: bool
-) -> Bools:
-    """Which of these columns have a level with twice the records that `basis` has for it."""
-    result, now = np.zeros(len(which), np.bool_), np.zeros(NO_LEVEL + 1)
-    for i in range(len(which)):
-        column = which[i]
-        for entry in range(start[column] + LISTED, start[column] + size[column]):
-            now[levels[entry]] += counts[entry]
-        for level in range(basis.shape[1]):
-            result[i] |= now[level] > 2 * basis[column, level] + COMMON
-            if reset:
-                basis[column, level] = now[level]
-            now[level] = 0
+def _level_counts(start: Ints, size: Ints, counts: Ints, levels: Levels, columns: Ints) -> Floats:
+    """Columns by levels: how many records have a value of that level."""
+    result = np.zeros((len(columns), MOST_LEVELS))
+    for i, column in enumerate(columns):
+        for entry in range(start[column] + LIST_SYMBOL, start[column] + size[column]):
+            if levels[entry] != NO_LEVEL:
+                result[i, levels[entry]] += counts[entry]
     return result

@@ -1,4 +1,4 @@
-"""How a column's values become a few levels. It is derived from a `Summary` alone.
+"""How a column's values become a few levels. It is derived from their counts alone.
 
 Levels come in this order: bins of numbers, values with a level of their own, then if needed one
 for all rare values, one for missing, and last the one that stays out of the column's own test.
@@ -13,24 +13,22 @@ from stream_fs.kernels.arrays import Ints, Levels
 from stream_fs.kernels.jit import inlined, kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
     LEADING,
-    LISTED,
+    LIST_SYMBOL,
     MISSING,
     OVERFLOW,
-    TIMESTAMP,
+    TIME_SYMBOL,
     ZERO,
-    Summary,
+    Entries,
     as_number,
     as_value,
     is_word,
 )
 from stream_fs.ledger.words import COMMON, PROSE
+from stream_fs.model.schema import IS_CATEGORY, IS_CUT, IS_OUT, IS_OUTCOME, IS_STATED
 from stream_fs.stats.counts import Shape
 
 KINDS = "empty constant identifier text timestamp list outcome number category".split()  # noqa: SIM905
 EMPTY, CONSTANT, IDENTIFIER, TEXT, TIMES, LIST, OUTCOME, NUMBER, CATEGORY = range(len(KINDS))
-
-IS_OUTCOME, IS_CATEGORY, IS_WANTED, IS_CUT, IS_OUT = 1, 2, 4, 8, 16
-"""What the settings say of a column. `IS_WANTED` says that it is no identifier."""
 
 BINS = 4
 FEW = 12
@@ -57,10 +55,10 @@ RULE = np.dtype(
 Rules = NDArray[Any]
 
 
-def derive(summary: Summary, flags: Levels, which: Ints) -> Rules:
+def derive(entries: Entries, flags: Levels, which: Ints) -> Rules:
     """A rule for each of the columns `which`."""
     rules = np.zeros(len(which), RULE)
-    _derive(*summary, flags, which, rules)
+    _derive(*entries, flags, which, rules)
     return rules
 
 
@@ -85,10 +83,10 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
     """Set the kind, the bins and the named values. Returns how many records are left to pool."""
     order, numbers, in_numbers, in_words, in_prose, whole = _sorted(values, counts)
     present = in_numbers + in_words + counts[OVERFLOW]
-    outcome, wanted = flags & IS_OUTCOME, flags & (IS_OUTCOME | IS_WANTED)
-    if not outcome and counts[LISTED]:
+    outcome, stated = flags & IS_OUTCOME, flags & (IS_OUTCOME | IS_STATED)
+    if not outcome and counts[LIST_SYMBOL]:
         rule.kind = LIST
-    elif not outcome and counts[TIMESTAMP] > present:
+    elif not outcome and counts[TIME_SYMBOL] > present:
         rule.kind = TIMES
     elif not flags & IS_OUT:
         rule.kind = CATEGORY if flags & IS_CATEGORY or in_words > in_numbers else NUMBER
@@ -102,7 +100,7 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
             for k in range(numbers):
                 rule.marks[k] = values[order[k]]
             rule.named = rule.ordered = numbers
-        elif not wanted and whole and _are_serial(values, counts, order[:numbers], in_numbers):
+        elif not stated and whole and _are_serial(values, counts, order[:numbers], in_numbers):
             rule.kind = IDENTIFIER
             return present
         else:
@@ -120,7 +118,7 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
             rule.named += 1
             pooled -= counts[symbol]
     scattered = 2 * (len(words) + counts[OVERFLOW]) > in_all or 10 * pooled > 9 * in_all
-    if rule.kind == CATEGORY and not wanted and not few and scattered:
+    if rule.kind == CATEGORY and not stated and not few and scattered:
         rule.kind = TEXT if 2 * in_prose > in_words else IDENTIFIER
         rule.bins = rule.named = rule.ordered = 0
         for k in range(MOST_MARKS):
@@ -136,13 +134,13 @@ def _add_last_levels(rule: Any, counts: Ints, pooled: int, flags: int) -> None:
     if rule.kind < NUMBER:
         rule.rare = rule.missing = rule.leading = 0
         return
-    if pooled or (counts[TIMESTAMP] and not flags & IS_OUTCOME):
+    if pooled or (counts[TIME_SYMBOL] and not flags & IS_OUTCOME):
         rule.rare, level = level, level + 1
     if flags & IS_OUTCOME:
         rule.kind, rule.tested, rule.missing, rule.leading = OUTCOME, level, level, level
         return
     present = 0
-    for symbol in range(LISTED, len(counts)):
+    for symbol in range(LIST_SYMBOL, len(counts)):
         present += counts[symbol]
     since = present + counts[MISSING]
     late = present > 0 and present * np.log(since / (since + counts[LEADING])) < _BY_CHANCE

@@ -1,4 +1,4 @@
-"""Instructions that numba cannot be relied on to find. LLVM fits them to any processor."""
+"""A vector instruction that numba cannot be relied on to find. LLVM fits it to any processor."""
 
 from typing import Any
 
@@ -40,9 +40,4 @@ def _add_equal(_: Any, counts: Any, at: Any, cells: Any, first: Any, level: Any)
     return types.void(counts, types.uint64, cells, types.uint64, types.int64), generate
 
 
-def _count_bits(_: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
-
-
 add_equal: Any = intrinsic(_add_equal)
-count_bits: Any = intrinsic(_count_bits)

@@ -1,26 +1,29 @@
-"""The ledger's columns: their names, and what the settings say of each."""
+"""The schema of every field that has been seen, and the ledger's column for each that is read."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stream_fs.cells.batch import MAX_FEATURES, Batch
-from stream_fs.codebook import rules
-from stream_fs.kernels.arrays import Ints, Levels
-from stream_fs.ledger.dictionary import LEADING, Dictionary
-from stream_fs.ledger.ledger import COUNTED, Ledger
+from stream_fs.kernels.arrays import Bools, Ints, Levels
+from stream_fs.ledger.dictionary import Dictionary
+from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.model.errors import InputError
-from stream_fs.model.settings import Column, Reading
+from stream_fs.model.schema import IS_OUT, IS_OUTCOME, Field, describe
+from stream_fs.model.settings import Reading
 
 
 class Columns:
-    def __init__(self, reading: Reading, ledger: Ledger, dictionary: Dictionary) -> None:
-        self._reading, self._ledger, self._dictionary = reading, ledger, dictionary
+    def __init__(self, reading: Reading, dictionary: Dictionary) -> None:
+        self._reading, self._dictionary = reading, dictionary
+        self.schema: dict[str, Field] = {}
         self.names: list[str] = []
         self.index: dict[str, int] = {}
-        self.left_out: dict[str, str] = {}
-        """The fields whose values are not kept, each with its `ColumnReading.kind`."""
         self.flags: Levels = np.zeros(0, np.uint8)
-        self.owners: Levels = np.zeros(0, np.uint8)
-        """For each column, a bit for each source topic that supplies it."""
+        self.lists: list[int] = []
+        """The columns in which a list has been seen."""
+        self.presence: dict[int, tuple[int, int]] = {}
+        """For each presence column: the list's column, and the code's value."""
         self.cuts = {name: column.cuts for name, column in reading.columns.items() if column.cuts}
         self.outcomes_in_batch: list[int] = []
         self._batch_names: tuple[str, ...] | None = None
@@ -29,6 +32,14 @@ class Columns:
     @property
     def outcomes(self) -> list[int]:
         return [self.index[name] for name in self._reading.targets if name in self.index]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The fields whose values are not kept, each with the reason."""
+        return {name: why for name, field in self.schema.items() if (why := field.left_out)}
+
+    def having(self, flags: int) -> Bools:
+        return self.flags & flags > 0
 
     def of(self, batch: Batch) -> Ints:
         """The column for each of the batch's names, or -1 if its values are not to be kept."""
@@ -40,65 +51,56 @@ class Columns:
                     "wanted ones with --include, or the unwanted ones with --exclude."
                 )
             self.add(new)
-            self.make_room()
             columns = np.array([self.index[name] for name in batch.names], np.int64)
-            self._in_batch = np.where(self.flags[columns] & rules.IS_OUT, -1, columns)
+            self._in_batch = np.where(self.flags[columns] & IS_OUT, -1, columns)
             self._batch_names = batch.names
-            self.outcomes_in_batch = np.flatnonzero(self.flags[columns] & rules.IS_OUTCOME).tolist()
-        for name, kind in batch.left_out.items():
-            if name not in self.index:
-                self.left_out[name] = kind
+            self.outcomes_in_batch = np.flatnonzero(self.flags[columns] & IS_OUTCOME).tolist()
+        self.leave_out(
+            {name: why for name, why in batch.left_out.items() if name not in self.index}
+        )
         return self._in_batch
 
-    def add(self, names: list[str]) -> None:
-        """New columns cannot be used until `make_room` is called."""
-        for name in names:
-            self.index[name] = len(self.names)
+    def add(self, names: Sequence[str]) -> None:
+        for column, name in enumerate(names, len(self.names)):
+            code_of = self.names[self.presence[column][0]] if column in self.presence else None
+            self.schema[name], self.index[name] = describe(name, self._reading, code_of), column
             self.names.append(name)
-            self.left_out.pop(name, None)
+        if names:
+            flags = np.array([self.schema[name].flags for name in names], np.uint8)
+            self.flags = np.append(self.flags, flags)
+            self._dictionary.widen(len(names))
 
-    def add_code(self, column: int, code: str) -> int:
-        name = f"{self.names[column]}={code}"
-        while name in self.index:
-            name += "'"
-        self.add([name])
-        return self.index[name]
+    def add_codes(self, codes: Sequence[tuple[int, int, str]]) -> None:
+        """Add a presence column for each list's column, code's value and code's text."""
+        names: list[str] = []
+        for column, value, text in codes:
+            self.presence[len(self.names) + len(names)] = (column, value)
+            name = f"{self.names[column]}={text}"
+            while name in self.index or name in names:
+                name += "'"
+            names.append(name)
+        self.add(names)
 
-    def make_room(self) -> None:
-        first = len(self.flags)
-        if added := len(self.names) - first:
-            flags = np.array([self._flags(name) for name in self.names[first:]], np.uint8)
-            self.flags = np.concatenate([self.flags, flags])
-            self.owners = np.pad(self.owners, (0, added))
-            self._ledger.array("symbols", np.uint16, len(self.names))
-            dictionary = self._dictionary
-            counted = len(self._ledger.where(COUNTED))
-            dictionary.widen(added)
-            dictionary.counts[dictionary.start[first:-1] + LEADING] = counted
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        for name, reason in reasons.items():
+            self._set(name, Field.left_out_as(reason))
 
-    def leave_out(self, column: int, kind: str) -> None:
-        self.left_out[self.names[column]] = kind
-        self.flags[column] |= rules.IS_OUT
-        self._batch_names = None
+    def _set(self, name: str, field: Field) -> None:
+        self.schema[name] = field
+        if name in self.index:
+            self.flags[self.index[name]], self._batch_names = field.flags, None
 
-    def _flags(self, name: str) -> int:
-        reading = self._reading
-        column = reading.columns.get(name) or _PLAIN
-        flags = rules.IS_OUTCOME * (name in reading.targets)
-        if column.kind == "category" or (reading.categorical and not (column.kind or column.cuts)):
-            flags |= rules.IS_CATEGORY
-        if column.cuts:
-            flags |= rules.IS_CUT
-        if column.kind in ("number", "category"):
-            flags |= rules.IS_WANTED
-        elif column.kind and name not in reading.targets:
-            self.left_out[name] = column.kind
-        if reading.exclude or reading.include:
-            field = name.partition("=")[0]
-            is_code = field != name and field in self.index
-            if reading.excludes(name, field if is_code else name):
-                self.left_out[name] = "excluded"
-        return flags | rules.IS_OUT * (name in self.left_out)
+    def dump(self, out: Dump) -> None:
+        if (width := out.since("names", len(self.names))) < len(self.names):
+            out.chunk["names"] = self.names[width:]
+            out.chunk["presence"] = [(c, *code) for c, code in self.presence.items() if c >= width]
+        if (before := out.since("schema", dict(self.schema), {})) != self.schema:
+            out.chunk["schema"] = {n: f for n, f in self.schema.items() if before.get(n) != f}
 
-
-_PLAIN = Column()
+    def load(self, stored: Stored) -> None:
+        """The stored schema stands, except that the settings may now exclude more."""
+        self.presence |= {c: (owner, value) for c, owner, value in stored.get("presence", ())}
+        self.add(stored.get("names", ()))
+        for name, field in stored.get("schema", {}).items():
+            if self.schema.get(name) != Field(kind="excluded"):
+                self._set(name, Field(*field))

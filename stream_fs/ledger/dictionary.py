@@ -11,34 +11,49 @@ from numpy.typing import NDArray
 
 from stream_fs.cells import batch
 from stream_fs.cells.batch import BOX, FIRST_WORD, PAYLOAD
-from stream_fs.kernels.arrays import Bools, Floats, Ints, Symbols, index, scatter, spans, starts
+from stream_fs.kernels.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Levels,
+    Symbols,
+    index,
+    scatter,
+    spans,
+    starts,
+)
 from stream_fs.kernels.jit import inlined, kernel, noalloc_kernel
+from stream_fs.ledger.dump import Dump, Stored
 
+# Symbols with a fixed meaning. They are stored, so their numbers cannot change.
 LEADING = 0
 """Missing, in a record that came before the column's first value."""
 MISSING = 1
-LISTED = 2
-TIMESTAMP = 3
+LIST_SYMBOL = 2
+TIME_SYMBOL = 3
 OVERFLOW = 4
 """A value that came when the column had no symbol left. This and all later symbols are values."""
 ZERO = 5
 """The whole numbers from 0 have the symbols from here to `FIRST`, and need no look-up."""
 FIRST = 21
-ABSENT = 0xFFFF
+UNCHANGED = 0xFFFF
 """Stands in a keyed record's new row until the old row's symbol is copied over it."""
+_NO_ROOM = -1
 
 MOST_SYMBOLS = 0xFFFF
+HALF = 1 << 15
+"""Half of a column's symbols."""
 MOST_NUMBERS = 4096
 """A column with more distinct numbers drops their last bits until it has no more."""
 
 _RESERVED = np.concatenate([BOX + np.arange(ZERO), np.arange(FIRST - ZERO, dtype=float).view("i8")])
 _TILE = 128
 _GAP = 8
-"""Entries between columns, which would else begin powers of two apart and clash in the cache."""
+"""Entries between columns, so that they do not begin powers of two apart and share cache lines."""
 
 
-class Summary(NamedTuple):
-    """How many records hold each value. Summaries of different records add up, value by value."""
+class Entries(NamedTuple):
+    """How many records hold each value. Those of different records add up, value by value."""
 
     start: Ints
     size: Ints
@@ -50,45 +65,64 @@ class Dictionary:
     def __init__(self) -> None:
         none = np.zeros(0, np.int64)
         self.start, self.size, self.values, self.counts = starts(none), none, none, none
-        self.dropped = none
+        self.dropped_bits = none
         """How many low bits each column drops from its numbers."""
         self.begun: Bools = np.zeros(0, bool)
         """Which columns have had a value."""
+        self.records = 0
+        """How many records are in the counts."""
+        self.compacted_size = none
+        """Each column's size after its last compaction."""
+        self.levels, self.levelled = np.zeros(0, np.uint8), none
+        """For the codebook: each entry's level, and how many of each column's have one so far."""
         self._slots: Symbols = np.zeros(0, np.uint16)
 
     @property
-    def summary(self) -> Summary:
-        return Summary(self.start, self.size, self.values, self.counts)
+    def entries(self) -> Entries:
+        return Entries(self.start, self.size, self.values, self.counts)
 
     def column(self, column: int) -> slice:
         return slice(self.start[column], self.start[column] + self.size[column])
 
-    def entries(self, first: Ints | int = 0) -> Ints:
+    def in_use(self, first: Ints | int = 0) -> Ints:
         """The entries in use, column after column, from each column's symbol `first`."""
         return spans(self.start[:-1] + first, self.size - first)
+
+    def known(self, column: int) -> int:
+        """How many records have a single value in this column."""
+        first = self.start[column]
+        return self.records - sum(self.counts[first : first + OVERFLOW].tolist())
 
     def holds_fractions(self) -> Bools:
         """The columns whose newest value is a fraction, and those that are coarsened already."""
         newest = self.values[self.start[:-1] + self.size - 1].view(np.float64)
-        return (newest > np.floor(newest)) | (self.dropped > 0)
+        return (newest > np.floor(newest)) | (self.dropped_bits > 0)
+
+    def running_out(self) -> bool:
+        """Whether a column is short of symbols, and was not so after its last compaction."""
+        return bool(((self.size >= HALF) & (self.compacted_size < HALF // 2)).any())
 
     def widen(self, columns: int) -> None:
-        used = self.entries()
-        self.dropped = np.pad(self.dropped, (0, columns))
+        """The records so far are `LEADING` in the new columns."""
+        self.compacted_size = np.pad(self.compacted_size, (0, columns))
+        used = self.in_use()
+        self.dropped_bits = np.pad(self.dropped_bits, (0, columns))
         self.begun = np.pad(self.begun, (0, columns))
-        self.load(
+        self._lay_out(
             np.pad(self.size, (0, columns), constant_values=FIRST),
             np.concatenate([self.values[used], np.tile(_RESERVED, columns)]),
             np.pad(self.counts[used], (0, FIRST * columns)),
         )
+        self.counts[self.start[-1 - columns : -1] + LEADING] = self.records
 
-    def load(self, size: Ints, values: Ints, counts: Ints, spare: Ints | int = 0) -> None:
+    def _lay_out(self, size: Ints, values: Ints, counts: Ints, spare: Ints | int = 0) -> None:
         """Hold just these entries, column after column, with room for `spare` more."""
         room = np.minimum(size + spare, MOST_SYMBOLS) + 1
         self.start, self.size = starts((1 << np.ceil(np.log2(room)).astype(int)) + _GAP), size
         self.values, self.counts = np.zeros((2, self.start[-1]), np.int64)
-        used = self.entries()
+        used = self.in_use()
         self.values[used], self.counts[used] = values, counts
+        self.levels, self.levelled = np.zeros(self.start[-1], np.uint8), np.zeros_like(size)
         self._slots = np.zeros(2 * self.start[-1], np.uint16)
         _index(self.start, self.size, self.values, self._slots)
 
@@ -107,13 +141,23 @@ class Dictionary:
         done, self.begun = np.zeros(len(columns), np.int64), self.begun.copy()
         met = np.zeros((len(columns), min(len(words), len(cells) // 8)), np.uint16)
         while True:
-            tables = (self.start, self.size, self.values, self._slots, self.dropped, self.begun)
+            tables = (
+                self.start,
+                self.size,
+                self.values,
+                self._slots,
+                self.dropped_bits,
+                self.begun,
+            )
             if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, done, met):
                 return
             spare, short = self._room - 1 - self.size, (done < len(cells)) & (columns >= 0)
             spare[columns[short]] = np.minimum(6 * self.size[columns[short]], len(cells)) + 1
-            used = self.entries()
-            self.load(self.size, self.values[used], self.counts[used], spare)
+            self._make_room(spare)
+
+    def _make_room(self, spare: Ints) -> None:
+        used = self.in_use()
+        self._lay_out(self.size, self.values[used], self.counts[used], spare)
 
     @property
     def _room(self) -> Ints:
@@ -124,27 +168,27 @@ class Dictionary:
     ) -> None:
         _count(symbols, rows, weights, self.start[:-1], first_column, counts)
 
-    def tidy(self, held: Ints, exact: Bools, erased: Bools) -> Symbols | None:
+    def compact(self, held: Ints, exact: Bools, erased: Bools) -> Symbols | None:
         """Forget values that no row holds, and coarsen numbers that are too many.
 
         `held` counts rows by entry. Returns each old entry's new symbol, if anything changed.
         """
-        entries = self.entries(FIRST)
+        entries = self.in_use(FIRST)
         crowded = (self.size > FIRST + MOST_NUMBERS) & ~exact & ~erased
         for column in np.flatnonzero(crowded).tolist():
             place = self.column(column)
             values = self.values[place][held[place] > 0]
-            self.dropped[column] = _bits_to_drop(values, self.dropped[column])
+            self.dropped_bits[column] = _bits_to_drop(values, self.dropped_bits[column])
         owners = np.repeat(np.arange(len(self.size)), self.size - FIRST)
         kept = (held[entries] > 0) & ~erased[owners]
         if kept.all() and not crowded.any() and not self.begun[erased].any():
             return None
-        old, symbols = self.summary, np.zeros(len(self.values), np.uint16)
+        old, symbols = self.entries, np.zeros(len(self.values), np.uint16)
         symbols[old.start[:-1, None] + np.arange(FIRST)] = np.outer(~erased, np.arange(FIRST))
         self.begun &= ~erased
         entries, owners = entries[kept], owners[kept]
         width = len(old.size)
-        self.load(np.full(width, FIRST), np.tile(_RESERVED, width), np.zeros(1, int))
+        self._lay_out(np.full(width, FIRST), np.tile(_RESERVED, width), np.zeros(1, int))
         symbols[entries] = self.intern(old.values[entries], owners)
         used = spans(old.start[:-1], old.size)
         targets = np.repeat(self.start[:-1], old.size) + symbols[used]
@@ -155,10 +199,31 @@ class Dictionary:
         """The symbol of each value in its column."""
         wanted = np.bincount(columns, minlength=len(self.size))
         if (np.minimum(self.size + wanted, MOST_SYMBOLS) >= self._room).any():
-            used = self.entries()
-            self.load(self.size, self.values[used], self.counts[used], wanted)
-        tables = (self.start, self.size, self.values, self._slots, self.dropped)
+            self._make_room(wanted)
+        tables = (self.start, self.size, self.values, self._slots, self.dropped_bits)
         return _intern(values, columns, *tables)
+
+    def dump(self, out: Dump) -> None:
+        before = out.since("entries", self.size.copy(), self.size[:0])
+        before = np.append(before, np.full(len(self.size) - len(before), FIRST))
+        if (added := self.size - before).any():
+            out.chunk["entries"] = [added.astype(np.uint16), self.values[self.in_use(before)]]
+        out.head["begun"] = self.begun
+        self.dump_precision(out)
+
+    def dump_precision(self, out: Dump) -> None:
+        bits = self.dropped_bits.astype(np.uint8)
+        if out.since("dropped", bits.tobytes(), b"") != bits.tobytes():
+            out.chunk["dropped"] = bits
+
+    def load(self, stored: Stored) -> None:
+        if "entries" in stored:
+            added, values = stored["entries"]
+            self.intern(values.copy(), np.repeat(np.arange(len(added)), added))
+        if "dropped" in stored:
+            self.dropped_bits = stored["dropped"].astype(np.int64)
+        if "begun" in stored:
+            self.begun[: len(stored["begun"])] = stored["begun"]
 
 
 @inlined
@@ -209,7 +274,7 @@ def _slot(value: int, start: int, room: int, values: Ints, slots: Symbols) -> in
 def _symbol(
     value: int, column: int, start: Ints, size: Ints, values: Ints, slots: Symbols, dropped: Ints
 ) -> int:
-    """Find or add a value. `ABSENT` says that the column needs more room first."""
+    """Find or add a value. `_NO_ROOM` says that the column needs more room first."""
     if not is_word(value):
         value = value >> dropped[column] << dropped[column]
     room = start[column + 1] - start[column] - _GAP
@@ -219,7 +284,7 @@ def _symbol(
         if size[column] == MOST_SYMBOLS:
             symbol = OVERFLOW
         elif size[column] == room:
-            symbol = ABSENT
+            symbol = _NO_ROOM
         else:
             symbol = slots[slot] = size[column]
             values[start[column] + symbol] = value
@@ -288,20 +353,20 @@ def _encode(
                     if cell == cell or payload >= FIRST_WORD:
                         value = words[payload - FIRST_WORD] if payload else as_value(cell)
                         symbol = _symbol(value, column, start, size, values, slots, dropped)
-                        if symbol == ABSENT:
+                        if symbol == _NO_ROOM:
                             has_begun, done[j], fitted = begun[column], tile, False
                             break
                         if word < index(met.shape[1]):
                             met[index(j), word] = symbol
                     elif payload == batch.LISTED:
-                        symbol = LISTED
+                        symbol = LIST_SYMBOL
                     elif payload == batch.TIMESTAMP:
-                        symbol = TIMESTAMP
+                        symbol = TIME_SYMBOL
                     elif payload == batch.ABSENT and keyed:
-                        symbol = ABSENT
+                        symbol = UNCHANGED
                     else:
                         symbol = MISSING if has_begun else LEADING
-                has_begun |= MISSING < symbol < ABSENT
+                has_begun |= MISSING < symbol < UNCHANGED
                 out[index(row), index(column)] = symbol
             begun[column] = has_begun
     return fitted
@@ -315,3 +380,14 @@ def _count(
         row, weight = index(rows[i]), weights[i]
         for column in range(index(first_column), index(len(start))):
             counts[index(start[column] + symbols[row, column])] += weight
+
+
+@noalloc_kernel
+def translate(
+    symbols: Symbols, columns: Ints, start: Ints, table: Levels | Symbols, out: Any
+) -> None:
+    """Fill these `columns` of `out`: column c with `table[start[c] + symbol]`."""
+    for row in range(index(len(symbols))):
+        for k in range(index(len(columns))):
+            column = index(columns[k])
+            out[row, column] = table[index(start[column] + symbols[row, column])]

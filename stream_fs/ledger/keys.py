@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from stream_fs.kernels.arrays import Bools, Int32s, Ints, Symbols, find, slots_for
 from stream_fs.kernels.jit import kernel, noalloc_kernel
-from stream_fs.ledger.dictionary import ABSENT, LEADING, MISSING
+from stream_fs.ledger.dictionary import LEADING, MISSING, UNCHANGED
 from stream_fs.ledger.ledger import BARE, COUNTED, DEAD, Ledger
 
 Masks = NDArray[np.uint8]
@@ -16,10 +16,7 @@ class Keys:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._slots: Int32s = np.zeros(0, np.int32)
-
-    def forget(self) -> None:
-        """To be called when rows have moved."""
-        self._slots = np.zeros(0, np.int32)
+        self._generation = ledger.generation
 
     def link(self, keys: Ints, deletes: Bools, sources: Masks) -> tuple[Ints, Ints]:
         """Find the row that each of the ledger's next rows follows, or -1.
@@ -30,8 +27,8 @@ class Keys:
         first, end = ledger.rows, ledger.rows + len(keys)
         all_keys, all_sources = ledger.array("keys", np.int64), ledger.array("sources", np.uint8)
         all_keys[first:end], all_sources[first:end] = keys, sources
-        if 2 * end > len(self._slots):
-            self._slots = slots_for(2 * end)
+        if 2 * end > len(self._slots) or self._generation != ledger.generation:
+            self._slots, self._generation = slots_for(2 * end), ledger.generation
             _index(self._slots, all_keys, ledger.state, first)
         previous = _link(self._slots, all_keys, all_sources, ledger.state, first, deletes)
         ended = first + np.flatnonzero(all_sources[first:end] == 0)
@@ -91,14 +88,14 @@ def merge(
             before = symbols[old, column] if old >= 0 else MISSING if begun[column] else LEADING
             if deletes[i]:
                 stays = owners[column] & sources[row] != 0
-                symbol = ABSENT if stays else MISSING
+                symbol = UNCHANGED if stays else MISSING
                 described |= stays and features[column]
-            elif symbol != ABSENT:
+            elif symbol != UNCHANGED:
                 owners[column] |= came_from[i]
                 described |= features[column]
             if before == LEADING and is_first and begun[column] and owners[column] & came_from[i]:
                 before = MISSING  # The record is older than the column, but this part of it is not.
-            if symbol == ABSENT:
+            if symbol == UNCHANGED:
                 symbol = before
                 if old >= 0 and list_of[column] >= 0:
                     lists[row, list_of[column]] = lists[old, list_of[column]]

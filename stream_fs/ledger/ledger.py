@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from stream_fs.kernels.arrays import Ints, Levels, Symbols, grown
 from stream_fs.kernels.jit import kernel
+from stream_fs.ledger.dump import Dump, Stored
 
 COUNTED = 1
 BARE = 2
@@ -20,17 +21,25 @@ DEAD = 4
 """Added to one of the above."""
 
 _AT_ONCE = 1 << 16
+_CELLS_IN_CHUNK = 1 << 23
 
 
 class Cursor(NamedTuple):
+    """A version of the records. Whatever is derived from them notes the one that it reflects."""
+
     rows: int = 0
     kills: int = 0
+    generation: int = 0
+    """Rises when compaction moves rows or symbols. Nothing catches up across generations."""
+
+    @property
+    def held(self) -> int:
+        return self.rows - self.kills
 
 
 class Ledger:
     def __init__(self) -> None:
-        self.rows = 0
-        self.dead_rows = 0
+        self.rows = self.dead_rows = self.generation = self.width = 0
         self._reserved = 0
         """Where the batch in progress ends. Its rows are written before `rows` includes them."""
         self.kills: Ints = np.zeros(0, np.int64)
@@ -63,12 +72,8 @@ class Ledger:
         return self.arrays["state"]
 
     @property
-    def held(self) -> int:
-        return self.rows - self.dead_rows
-
-    @property
     def cursor(self) -> Cursor:
-        return Cursor(self.rows, self.dead_rows)
+        return Cursor(self.rows, self.dead_rows, self.generation)
 
     @property
     def nbytes(self) -> int:
@@ -84,6 +89,10 @@ class Ledger:
                 used = max(self.rows, self._reserved)
                 self.arrays[name][:used, : old.shape[1]] = old[:used]
         return self.arrays[name]
+
+    def widen(self, width: int) -> None:
+        self.width = width
+        self.array("symbols", np.uint16, width)
 
     def reserve(self, rows: int) -> None:
         self._reserved = self.rows + rows
@@ -107,8 +116,11 @@ class Ledger:
     def where(self, state: int) -> Ints:
         return np.flatnonzero(self.state[: self.rows] == state)
 
-    def drop_dead(self) -> None:
-        """Close up the rows. Every cursor is void afterwards."""
+    def compact(self) -> None:
+        """Begin a new generation, without the dead rows."""
+        self.generation += 1
+        if not self.dead_rows:
+            return
         alive = np.flatnonzero(self.state[: self.rows] < DEAD)
         for array in self.arrays.values():
             for first in range(0, len(alive), _AT_ONCE):
@@ -116,6 +128,40 @@ class Ledger:
                 array[first : first + len(moved)] = array[moved]
             array[len(alive) : self.rows] = 0
         self.rows, self.dead_rows = len(alive), 0
+
+    def dump(self, out: Dump) -> None:
+        out.head |= {"rows": self.rows, "generation": self.generation}
+        since = out.since("cursor", self.cursor, Cursor())
+        if since.kills < self.dead_rows:
+            out.chunk["kills"] = self.kills[since.kills : self.dead_rows]
+        out.rows = self._chunks(since)
+
+    def _chunks(self, since: Cursor) -> Iterator[dict[str, Any]]:
+        """A symbol's high byte is stored only in columns that need it."""
+        step = max(_CELLS_IN_CHUNK // max(self.width, 1), 1)
+        for first in range(since.rows, self.rows, step):
+            end = min(first + step, self.rows)
+            rows = {name: a[first:end] for name, a in self.arrays.items() if name != "levels"}
+            symbols = rows.pop("symbols")[:, : self.width]
+            wide = np.flatnonzero(symbols.max(axis=0) > 255)
+            high = (symbols[:, wide] >> 8).astype(np.uint8)
+            yield {"low": symbols.astype(np.uint8), "wide": wide, "high": high, "rows": rows}
+
+    def load(self, stored: Stored) -> None:
+        """All rows must have been reserved, since a kill may be stored ahead of its row."""
+        self.generation = stored.get("generation", 0)
+        if "low" in stored:
+            count, width = stored["low"].shape
+            rows, high = slice(self.rows, self.rows + count), 2 * stored["wide"] + np.little_endian
+            self.widen(width)
+            self.symbols[rows, :width] = stored["low"]
+            self.symbols.view(np.uint8)[rows, high] = stored["high"]
+            for name, part in stored["rows"].items():
+                array = self.array(name, part.dtype, *part.shape[1:])
+                array[(rows, *map(slice, part.shape[1:]))] = part
+            self.rows += count
+        if "kills" in stored:
+            self.kill(stored["kills"])
 
 
 @kernel

@@ -7,19 +7,18 @@ Items are symbols of the list's own column and lie in one pool. A row's entry in
 import numpy as np
 
 from stream_fs.kernels.arrays import Ints, Symbols, grown, spans, starts
-from stream_fs.ledger.dictionary import LISTED, MISSING, ZERO, Dictionary
+from stream_fs.ledger.columns import Columns
+from stream_fs.ledger.dictionary import LIST_SYMBOL, MISSING, ZERO, Dictionary
+from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.ledger import Ledger
 
 _LENGTH_BITS = 24
 
 
 class Lists:
-    def __init__(self, ledger: Ledger, dictionary: Dictionary) -> None:
+    def __init__(self, ledger: Ledger, dictionary: Dictionary, columns: Columns) -> None:
         self._ledger, self._dictionary = ledger, dictionary
-        self.columns: list[int] = []
-        """The columns in which a list has been seen."""
-        self.presence: dict[int, tuple[int, int]] = {}
-        """For each presence column: the list's column, and the code's value."""
+        self.columns, self.presence = columns.lists, columns.presence
         self.pool: Symbols = np.zeros(0, np.uint16)
         self.size = 0
 
@@ -40,7 +39,7 @@ class Lists:
 
     def items(self, column: int, rows: Ints) -> tuple[Ints, Symbols]:
         """The items in these rows: for each, its row's index in `rows`, and its symbol."""
-        listed = self._ledger.symbols[rows, column] == LISTED
+        listed = self._ledger.symbols[rows, column] == LIST_SYMBOL
         places = self.places[rows, self.columns.index(column)] * listed
         lengths = places & (1 << _LENGTH_BITS) - 1
         holders = np.repeat(np.arange(len(rows)), lengths)
@@ -88,6 +87,19 @@ class Lists:
     def _put(self, column: int, rows: Ints, lengths: Ints, symbols: Symbols) -> None:
         firsts = self.size + starts(lengths)[:-1]
         self.places[rows, self.columns.index(column)] = firsts << _LENGTH_BITS | lengths
+        self._append(symbols)
+
+    def _append(self, symbols: Symbols) -> None:
         self.pool = grown(self.pool, self.size + len(symbols))
         self.pool[self.size : self.size + len(symbols)] = symbols
         self.size += len(symbols)
+
+    def dump(self, out: Dump) -> None:
+        now = self.size, len(self.columns)
+        if (before := out.since("lists", now, (0, 0))) != now:
+            out.chunk["lists"] = [self.columns, self.pool[before[0] : self.size]]
+
+    def load(self, stored: Stored) -> None:
+        if "lists" in stored:
+            self.columns[:], items = stored["lists"]
+            self._append(items)

@@ -6,9 +6,11 @@ from datetime import timedelta
 import numpy as np
 
 from stream_fs.kernels.arrays import Bools, Floats, Ints
+from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.ledger import DEAD, Ledger
 
-_WITNESSES = 21
+_RECENT = 21
+"""How many of the latest records vouch for a time in the future."""
 _DAY = 86_400
 
 
@@ -30,7 +32,7 @@ class Window:
             self.newest += int(arrived.sum())
         else:
             new[:] = np.nan if times is None else times
-            self._advance(new, stamps[max(0, min(first, ledger.rows - _WITNESSES)) : ledger.rows])
+            self._advance(new, stamps[max(0, min(first, ledger.rows - _RECENT)) : ledger.rows])
         for i in np.flatnonzero(np.isnan(new) & (previous >= 0)):
             new[i] = stamps[previous[i]]
         if np.isfinite(self.newest):
@@ -44,6 +46,12 @@ class Window:
         old = stamps <= self.newest - self._span
         return np.flatnonzero(old & (ledger.state[: ledger.rows] < DEAD))
 
+    def dump(self, out: Dump) -> None:
+        out.head["newest"] = self.newest
+
+    def load(self, stored: Stored) -> None:
+        self.newest = stored.get("newest", self.newest)
+
     def _advance(self, times: Floats, recent: Floats) -> None:
         """Move to the newest time, but let no mistyped year empty the window.
 
@@ -51,7 +59,7 @@ class Window:
         on from the others with no gap longer than the window.
         """
         recent = np.sort(recent[np.isfinite(recent)])
-        if len(recent) > _WITNESSES // 2:
+        if len(recent) > _RECENT // 2:
             self.newest = max(self.newest, float(recent[(len(recent) - 1) // 2]))
         past = times[times <= time.time() + _DAY]
         self.newest = float(past.max(initial=self.newest))

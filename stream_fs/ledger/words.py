@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_fs.cells.batch import BOX, FIRST_WORD, PAYLOAD
 from stream_fs.kernels.arrays import Ints
+from stream_fs.ledger.dump import Dump, Stored
 
 COMMON = 11
 """So many records must share a value before it is named anywhere."""
@@ -48,6 +49,21 @@ class Words:
         self.texts = {value: self.texts[value] for value in values if value in self.texts}
         self.spellings = {key: text for key, text in self.spellings.items() if key[1] in self.texts}
         self._values, self.respelled = {}, self.respelled & self.texts.keys()
+
+    def dump(self, out: Dump, named: Iterable[tuple[int, int]]) -> None:
+        """Only the texts of the `named` words, given by column and value, may be stored."""
+        saved = out.saved.setdefault("texts", set())
+        if new := [
+            (*word, text) for word in named if word not in saved and (text := self.text(*word))
+        ]:
+            out.chunk["texts"] = new
+            saved.update(word[:2] for word in new)
+        out.head["secret"] = self.secret
+
+    def load(self, stored: Stored) -> None:
+        self.secret = stored.get("secret", self.secret)
+        for column, value, text in stored.get("texts", ()):
+            self.texts[value] = self.spellings[column, value] = text
 
     def _learn(self, word: str) -> int:
         digest = int.from_bytes(self._digest(word.casefold()), "little")

@@ -49,7 +49,7 @@ class Sharding(NamedTuple):
     """What stands for the engine and the topics' reader when workers hold the records."""
 
     engine: MakeEngine
-    source: Callable[[State, "Brokers", Metrics], Source]
+    source: Callable[[State, "Brokers"], Source]
 
 
 def run(
@@ -113,7 +113,7 @@ def _connect(
     patient = bool(config.topics) and not config.until_end
     brokers = Brokers(config.kafka, patient=patient, stop=stop, reachable=metrics.reachable)
     stack.enter_context(brokers)
-    source = sharding.source(state, brokers, metrics) if sharding else files
+    source = sharding.source(state, brokers) if sharding else files
     if source is None:
         source = TopicSource(config, status, brokers, fields=state.engine.fields)
         stack.callback(source.close)

@@ -15,21 +15,18 @@ from stream_fs.ledger.words import COMMON
 from stream_fs.model.results import ColumnReading
 from stream_fs.tally.tally import Tally
 
-RARE, UNNAMED, ABSENT, NOT_YET = (
-    "(other values)",
-    "(a rare value)",
-    "(missing)",
-    "(not yet collected)",
-)
+RARE, UNNAMED = "(other values)", "(a rare value)"
+NO_VALUE, NOT_YET = "(missing)", "(not yet collected)"
+ABSENT = NO_VALUE
 _ABOVE_ZERO = math.ulp(0)
 
 
 def readings(tally: Tally) -> list[ColumnReading]:
-    tally.settle()
-    columns, dictionary = tally.columns, tally.intake.dictionary
+    tally.update()
+    columns, dictionary = tally.columns, tally.dictionary
     first = dictionary.start[:-1]
     missing = dictionary.counts[first + LEADING] + dictionary.counts[first + MISSING]
-    shares = missing / max(tally.intake.counted, 1)
+    shares = missing / max(dictionary.records, 1)
     found = [
         ColumnReading(
             name,
@@ -41,14 +38,14 @@ def readings(tally: Tally) -> list[ColumnReading]:
         for column, (name, kind) in enumerate(
             zip(columns.names, tally.codebook.rules["kind"].tolist(), strict=True)
         )
-        if name not in columns.left_out
+        if not columns.schema[name].left_out
     ]
     return found + [ColumnReading(name, kind, False) for name, kind in columns.left_out.items()]
 
 
 def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     """A label for each of a column's levels."""
-    rule, dictionary = tally.codebook.rules[column], tally.intake.dictionary
+    rule, dictionary = tally.codebook.rules[column], tally.dictionary
     if rules.CONSTANT < rule["kind"] < rules.OUTCOME:
         return ()
     place, bins = dictionary.column(column), int(rule["bins"])
@@ -62,18 +59,18 @@ def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     common = set(values[counts >= least].tolist())
     for value in rule["marks"][bins : bins + rule["named"]].tolist():
         found.append(_name(tally, column, value, value in common))
-    others = {rule["leading"]: NOT_YET, rule["missing"]: ABSENT, rule["rare"]: RARE}
+    others = {rule["leading"]: NOT_YET, rule["missing"]: NO_VALUE, rule["rare"]: RARE}
     count = rule["tested"] if rule["kind"] == rules.OUTCOME else tally.codebook.shape.arity[column]
-    return (*found, *(others.get(level, ABSENT) for level in range(len(found), count)))
+    return (*found, *(others.get(level, NO_VALUE) for level in range(len(found), count)))
 
 
 def _name(tally: Tally, column: int, value: int, common: bool) -> str:
     number = float(np.int64(value).view(np.float64))
     cuts = tally.columns.cuts.get(tally.columns.names[column])
-    if column in tally.intake.lists.presence:
+    if column in tally.columns.presence:
         return "present" if number else "absent"
     if number != number:
-        return (common and tally.intake.words.text(column, value)) or UNNAMED
+        return (common and tally.words.text(column, value)) or UNNAMED
     if cuts:
         return _ranges(cuts)[bisect(cuts, np.float32(number), key=np.float32)]
     return _exact(number) if common else UNNAMED

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from stream_fs.codebook import rules
 from stream_fs.kernels.arrays import Bools, Ints, Levels
-from stream_fs.ledger.dictionary import LISTED, OVERFLOW
-from stream_fs.ledger.ledger import COUNTED, Ledger
+from stream_fs.ledger.ledger import Ledger
 from stream_fs.stats.counts import Counts, Shape
 from stream_fs.tally.labels import labels
+from stream_fs.tally.records import Rows
 from stream_fs.tally.tally import Tally
-from stream_fs.tree.tree import Tree, TreeCounts
+from stream_fs.tree.tree import Scan, Tree, TreeCounts
 
 _FEWEST_OF_A_CLASS = 50
 
@@ -56,48 +56,41 @@ def counts_of(levels: Levels, names: Sequence[str], shape: Shape | None = None) 
     if shape is None:
         arity = levels.max(axis=0, initial=0).astype(np.int64) + 1
         shape = Shape(arity, arity, np.zeros_like(arity))
-    tree = Tree(Ledger.of_levels(np.ascontiguousarray(levels)), shape)
+    tree = Tree(Scan(Ledger.of_levels(np.ascontiguousarray(levels))), shape)
     index = {name: column for column, name in enumerate(names)}
     return TreeCounts(tree, names, index, len(names) - 1, np.arange(len(names) - 1), len(levels))
 
 
-def draw(tally: Tally, outcome: int, most: int | None) -> Sample:
-    """All records, or `most` that keep the classes' shares. The same records give the same draw."""
-    tally.settle()
-    ledger, dictionary, features = tally.ledger, tally.intake.dictionary, tally.candidates
-    rows = ledger.where(COUNTED)
-    symbols = ledger.symbols[rows, outcome]
-    rows = rows[(symbols >= OVERFLOW) | (symbols == LISTED)]
-    if most is not None and len(rows) > most:
-        rows = _stratified(rows, ledger.levels, outcome, most)
+def sample_of(tally: Tally, outcome: int, rows: Rows) -> Sample:
+    dictionary, features = tally.dictionary, tally.codebook.candidates
     classes = labels(tally, outcome, least=1)
-    candidates = ledger.levels[rows, outcome][:, None] == np.arange(len(classes))
-    if outcome in tally.intake.lists.columns:
-        holders, items = tally.intake.lists.items(outcome, rows)
-        candidates[holders, tally.codebook.levels[dictionary.start[outcome] + items]] = True
     order = list(range(len(classes)))
     if not tally.codebook.shape.ordered[outcome]:
         order.sort(key=classes.__getitem__)
     numeric = tally.codebook.rules["kind"][features] == rules.NUMBER
     with np.errstate(invalid="ignore", over="ignore"):
         values = dictionary.values.view(np.float64).astype(np.float32)
-    entries = dictionary.start[features[numeric]] + ledger.symbols[rows][:, features[numeric]]
+    entries = dictionary.start[features[numeric]] + rows["symbols"].take(features[numeric], axis=1)
     return Sample(
         tally.columns.names[outcome],
         tuple(tally.columns.names[feature] for feature in features),
-        np.ascontiguousarray(ledger.levels[rows][:, features]),
+        rows["levels"].take(features, axis=1),
         numeric,
-        np.ascontiguousarray(values[entries]),
+        values[entries],
         tuple(classes[level] for level in order),
-        np.ascontiguousarray(candidates[:, order]),
+        rows["labels"][:, None] & 1 << np.array(order, np.int64) > 0,
         Shape(*(part[np.append(features, outcome)] for part in tally.codebook.shape)),
     )
 
 
-def _stratified(rows: Ints, levels: Levels, outcome: int, most: int) -> Ints:
-    classes, drawn = levels[rows, outcome], []
+def stratified(classes: Levels, most: int | None) -> Ints | slice:
+    """Which rows to keep: all, or `most` that keep the classes' shares. The draw is seeded."""
+    if most is None or len(classes) <= most:
+        return slice(None)
+    drawn = []
     for level in np.flatnonzero(np.bincount(classes)):
-        mine = rows[classes == level]
-        size = max(len(mine) * most // len(rows), min(len(mine), _FEWEST_OF_A_CLASS, most // 100))
+        mine = np.flatnonzero(classes == level)
+        fewest = min(len(mine), _FEWEST_OF_A_CLASS, most // 100)
+        size = max(len(mine) * most // len(classes), fewest)
         drawn.append(np.random.default_rng(0).choice(mine, size, replace=False))
     return np.sort(np.concatenate(drawn))

@@ -1,117 +1,90 @@
-"""The ledger, the codebook and the count tree, kept in step."""
-
-import os
+"""The records, the codebook and the count tree, kept in step."""
 
 import numpy as np
 
 from stream_fs.codebook import rules
 from stream_fs.codebook.codebook import Codebook
 from stream_fs.kernels.arrays import Ints
-from stream_fs.ledger.dictionary import LEADING, LISTED, OVERFLOW
-from stream_fs.ledger.intake import Intake
+from stream_fs.ledger.dictionary import LEADING
+from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.ledger import Cursor
-from stream_fs.model.results import Totals
-from stream_fs.model.settings import Reading
+from stream_fs.model.schema import IS_OUT
+from stream_fs.tally.records import Records
 from stream_fs.tree.tree import Tree, TreeCounts
 
 _REVIEWS_PER_DOUBLING = 32
 
 
 class Tally:
-    def __init__(self, reading: Reading, secret: bytes | None = None) -> None:
-        self.intake = Intake(reading, secret)
-        self.ledger, self.columns = self.intake.ledger, self.intake.columns
-        self.codebook = Codebook(self.ledger, self.intake.dictionary)
-        self.tree = Tree(self.ledger, self.codebook.shape)
-        self.epoch = b""
-        """Changes with the rules and whenever rows move. A stored branch is good for one epoch."""
-        self.tidy_rows = 0
+    def __init__(self, records: Records) -> None:
+        self.records, summary = records, records.summary
+        self.columns, self.dictionary = summary.columns, summary.dictionary
+        self.words = summary.words
+        self.codebook = Codebook(self.dictionary)
+        self.tree = Tree(records.source, self.codebook.shape)
+        self._cursor = Cursor()
+        """The version of the records that has its levels."""
+        self._revised_rows = 0
         """How many rows the last full revision left."""
-        self.candidates: Ints = np.zeros(0, np.int64)
-        self._young = self._has_values = self.candidates
-        self._reviewed = self._tidyings = 0
-        self._settled: Cursor | None = None
-        self._totalled, self._counted, self._ambiguous = Cursor(), 0, 0
+        self._reviewed = 0
+        """How many rows and kills there had been when all rules were last checked."""
 
     def counts(self, outcome: int) -> TreeCounts | None:
-        self.settle()
-        if not self._has_values[outcome]:
+        """None until the outcome has a class."""
+        self.update()
+        if not self.codebook.has_values[outcome]:
             return None
-        dictionary, columns = self.intake.dictionary, self.columns
-        first = dictionary.start[outcome]
-        known = self.intake.counted - sum(dictionary.counts[first : first + OVERFLOW].tolist())
-        return TreeCounts(self.tree, columns.names, columns.index, outcome, self.candidates, known)
+        names, index, known = self.columns.names, self.columns.index, self.dictionary.known(outcome)
+        return TreeCounts(self.tree, names, index, outcome, self.codebook.candidates, known)
 
-    def settle(self) -> None:
-        """Give every row its levels, revising the codebook where it is due."""
-        ledger, codebook, width = self.ledger, self.codebook, len(self.columns.names)
-        moved = self._tidyings != self.intake.tidyings
-        if ledger.cursor == self._settled and width == len(codebook.rules) and not moved:
+    def update(self) -> None:
+        """Give every row its levels, revising the codebook where that is due."""
+        now, codebook, ruled = self.records.cursor, self.codebook, len(self.codebook.rules)
+        if now == self._cursor and ruled == len(self.columns.names):
             return
-        if moved or ledger.rows >= 2 * self.tidy_rows or 2 * ledger.dead_rows > ledger.held:
+        compacted = now.generation != self._cursor.generation
+        if compacted or now.rows >= 2 * self._revised_rows or 2 * now.kills > now.held:
             self.revise()
             return
-        watched = self._young
-        if (sum(ledger.cursor) - self._reviewed) * _REVIEWS_PER_DOUBLING > ledger.held:
-            self._reviewed, watched = sum(ledger.cursor), np.arange(width)
-            self.intake.add_codes()
-        if len(self.columns.names) > len(codebook.rules):
-            self._derive(np.arange(len(codebook.rules), len(self.columns.names)))
-        due = codebook.level_new_rows()
-        if len(watched):
-            due = np.union1d(due, codebook.drifted(watched))
-        if len(due):
-            self._derive(due)
-        self._settled = ledger.cursor
+        review = (now.rows + now.kills - self._reviewed) * _REVIEWS_PER_DOUBLING > now.held
+        if review:
+            self._reviewed = now.rows + now.kills
+            self.records.add_codes()
+        self._derive(codebook.outdated(review=review))
 
     def revise(self) -> None:
-        """Compact the ledger and derive every rule from the records that are held now."""
-        self.intake.tidy()
-        self._notice_tidying()
-        self.intake.add_codes()
+        """Compact the records and derive every rule from those that are held now."""
+        self.records.compact()
+        self.records.add_codes()
         self._derive(np.arange(len(self.columns.names)))
-        self.codebook.level_new_rows()
-        self.tidy_rows = self._reviewed = self.ledger.rows
-        self._settled = self.ledger.cursor
+        self._revised_rows = self._reviewed = self._cursor.rows
 
     def adopt(self, columns: Ints, new: rules.Rules) -> None:
-        codebook = self.codebook
-        if len(changed := codebook.adopt(columns, new)):
-            self.tree.prune(codebook.shape, changed)
-            self.epoch = os.urandom(8)
-            self.candidates = np.flatnonzero(codebook.rules["kind"] >= rules.NUMBER)
-            self._has_values = codebook.rules["bins"] + codebook.rules["named"]
-        self._young = codebook.young()
-
-    def totals(self) -> Totals:
-        self._notice_tidying()
-        outcomes = np.array(self.columns.outcomes, np.int64)
-        for rows, weights in self.ledger.changes(self._totalled):
-            symbols = self.ledger.symbols[rows[:, None], outcomes]
-            known = (symbols >= OVERFLOW).any(axis=1) | (not self.intake.reading.targets)
-            self._counted += int(weights[known].sum())
-            self._ambiguous += int(weights[~known & (symbols == LISTED).any(axis=1)].sum())
-        self._totalled = self.ledger.cursor
-        waiting = self.ledger.held - self._counted - self._ambiguous
-        return Totals(self._counted, waiting, self._ambiguous, **self.intake.fates)
-
-    @property
-    def _partitions(self) -> int:
-        return len(self.intake.begun_on)
+        changed = self.codebook.adopt(columns, new)
+        self.records.assign_levels(self.codebook, changed, self.tree.budget)
+        self.tree.prune(self.codebook.shape, changed)
+        self._cursor = self.records.cursor
 
     def _derive(self, columns: Ints) -> None:
         """By chance, each partition has some gaps before its first value. Take their average."""
-        summary = self.intake.dictionary.summary
-        if self._partitions > 1:
-            counts, leading = summary.counts.copy(), summary.start[:-1] + LEADING
-            counts[leading] = -(-counts[leading] // self._partitions)
-            summary = summary._replace(counts=counts)
-        self.adopt(columns, rules.derive(summary, self.columns.flags, columns))
+        if len(columns) == 0:
+            self.adopt(columns, self.codebook.rules[:0])
+            return
+        entries = self.dictionary.entries
+        if self.records.partitions > 1:
+            counts, leading = entries.counts.copy(), entries.start[:-1] + LEADING
+            counts[leading] = -(-counts[leading] // self.records.partitions)
+            entries = entries._replace(counts=counts)
+        self.adopt(columns, rules.derive(entries, self.columns.flags, columns))
 
-    def _notice_tidying(self) -> None:
-        if self._tidyings != self.intake.tidyings:
-            self._tidyings, self.epoch = self.intake.tidyings, os.urandom(8)
-            self.tidy_rows, self._settled = 0, None
-            self.codebook.forget_rows()
-            self.tree.prune(self.codebook.shape)
-            self._totalled, self._counted, self._ambiguous = Cursor(), 0, 0
+    def dump(self, out: Dump) -> None:
+        out.head["tidy_rows"] = self._revised_rows
+
+    def load(self, stored: Stored) -> None:
+        """A column that has been excluded since makes a revision due, which erases its values."""
+        if "tidy_rows" in stored:
+            has_values = self.dictionary.begun | (self.codebook.rules["kind"] != rules.EMPTY)
+            due = (has_values & self.columns.having(IS_OUT)).any()
+            self._revised_rows = 0 if due else stored["tidy_rows"]
+            self._cursor = Cursor(generation=self.records.cursor.generation)
+            self.tree.shape = self.codebook.shape

@@ -12,7 +12,7 @@ from stream_fs.stats import evidence
 from stream_fs.stats.chance import KNOWN, LOGS
 from stream_fs.stats.counts import Shape, Tests
 from stream_fs.tree import strata
-from stream_fs.tree.strata import LINKS, RECORDS, STRATA, TABLES, Nodes, Path
+from stream_fs.tree.strata import LINKS, LONGEST_LIST, RECORDS, SIZE, STRATA, TABLES, Nodes, Path
 
 EVERY = -1
 """In place of a feature: all of them."""
@@ -61,12 +61,12 @@ class Branch:
             np.zeros((1, 2), np.int32),
             np.zeros(len(columns)),
         )
-        self.cursor = Cursor()
+        self.address, self.cursor = address, Cursor()
         self.classes, self._table_size = classes, classes * int(offsets[-1])
         steps = int((self.path.depths - 1).sum())
         self._lanes_width = LANES * steps if 3 * steps < len(columns) else 0
         self._fixed_bytes = 4096 + 8 * int(self.path.at[-1])
-        self.most_strata = math.prod(radixes.tolist())
+        self._most_strata = math.prod(radixes.tolist())
         self._ordered = shape.ordered[columns], int(shape.ordered[target])
         self._sums: Floats | None = None
         self._tests: Tests | None = None
@@ -83,34 +83,51 @@ class Branch:
 
     def add(self, levels: Levels, rows: Ints, weights: Ints) -> None:
         """Count these rows, or take them out again, and keep the tests' sums current."""
-        count = int(self.nodes.used[STRATA])
-        self.reserve_strata(min(count + len(rows), self.most_strata))
-        found, touched = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
-        touches, tables, links = strata.locate(levels, rows, self.path, self.nodes, found, touched)
-        touched, lanes = touched[:touches], _NO_LANES
-        if tables or links:
-            self._reserve(tables, links)
-        cells = (self.nodes.used[TABLES] + tables + 1) * self.classes
+        found, touched, cells = self._begin(levels, rows, self.path)
+        lanes = _NO_LANES
         if self._lanes_width and len(rows) > _ROWS_FOR_LANES * cells:
             lanes = zeroed(cells, self._lanes_width), np.zeros(cells, np.uint8)
-        if 2 * touches > count:
-            self._sums = None
-        self._add_terms(levels, touched, -1.0)
         strata.count(levels, rows, weights, found, touched, self.path, self.nodes, *lanes)
         self._add_terms(levels, touched, 1.0)
-        self._tests = None
 
-    def load(self, levels: Levels, examples: Ints, counts: Int32s) -> None:
-        """Start from `counts`, which has each possible stratum's classes in turn, by levels.
+    def contents(self) -> tuple[Ints, Ints, Int32s]:
+        """The rows to `add` and the examples and counts to `merge`, to add it to another branch."""
+        tables = self.tables()[1:]
+        occupied = tables[:, :, : self.path.offsets[1]].any(axis=2)
+        examples = self.nodes.examples[1 : len(tables) + 1][occupied].astype(np.int64)
+        listed = np.setdiff1d(self.patterns()[0], examples, assume_unique=True)
+        return listed, examples, tables[occupied]
 
-        `examples` has a row of each, if it is not empty.
+    def merge(self, levels: Levels, examples: Ints, counts: Int32s) -> None:
+        """Add each row of `counts` to the table of its example's stratum and class."""
+        path = self.path._replace(about=self.path.about.copy())
+        path.about[LONGEST_LIST] = 0  # So a row of no weight just gives its stratum a table.
+        found, touched, _ = self._begin(levels, examples, path)
+        nodes, cells, nothing = self.nodes, found.copy(), np.zeros_like(examples)
+        strata.count(levels, examples, nothing, cells, touched, path, nodes, *_NO_LANES)
+        strata.add_rows(counts, cells, self.tables().reshape(-1, counts.shape[1]))
+        records = counts[:, : path.offsets[1]].sum(axis=1, dtype=np.int32)
+        np.add.at(nodes.strata[:, SIZE], found, records)
+        nodes.used[RECORDS] += records.sum()
+        nodes.untested[path.late] += counts[:, (path.offsets[:-1] + path.tested)[path.late]].sum(0)
+        self._add_terms(levels, touched, 1.0)
+
+    def _begin(self, levels: Levels, rows: Ints, path: Path) -> tuple[Int32s, Int32s, int]:
+        """Make room for these rows, and take their strata's terms out of the sums.
+
+        Returns each row's stratum, the strata touched, and the number of tables times classes.
         """
-        path, sizes = self.path, counts[:, : self.path.offsets[1]].sum(axis=1, dtype=np.int64)
-        path.about[strata.LONGEST_LIST] = 0
-        self.add(levels, examples[sizes > 0], sizes[sizes > 0])
-        tables = counts.reshape(-1, self.classes, counts.shape[1])
-        self.tables()[1:] = tables[tables.any(axis=(1, 2))]
-        self.nodes.untested[path.late] = counts[:, path.offsets[path.late + 1] - 1].sum(axis=0)
+        count = int(self.nodes.used[STRATA])
+        self._reserve_strata(min(count + len(rows), self._most_strata))
+        found, touched = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+        touches, tables, links = strata.locate(levels, rows, path, self.nodes, found, touched)
+        if tables or links:
+            self._reserve(tables, links)
+        if 2 * touches > count:  # Summing afresh is then cheaper.
+            self._sums = None
+        self._tests, touched = None, touched[:touches]
+        self._add_terms(levels, touched, -1.0)
+        return found, touched, (self.nodes.used[TABLES] + tables + 1) * self.classes
 
     def tests(self, levels: Levels) -> Tests:
         if self._tests is None:
@@ -137,7 +154,23 @@ class Branch:
         count = self.nodes.used[TABLES] + 1
         return self.nodes.tables[: count * self._table_size].reshape(count, self.classes, -1)
 
-    def reserve_strata(self, count: int) -> None:
+    def dump(self) -> Nodes:
+        """The nodes in use, without the hash table."""
+        nodes, (count, tables, links, _) = self.nodes, self.nodes.used
+        return nodes._replace(
+            slots=nodes.slots[:0],
+            keys=nodes.keys[:count],
+            strata=nodes.strata[:count],
+            tables=self.tables().ravel(),
+            examples=nodes.examples[: tables + 1],
+            links=nodes.links[: links + 1],
+        )
+
+    def load(self, nodes: Nodes, cursor: Cursor) -> None:
+        self.nodes, self.cursor = Nodes._make(map(np.array, nodes)), cursor
+        self._reserve_strata(len(self.nodes.keys) + 1)
+
+    def _reserve_strata(self, count: int) -> None:
         nodes = self.nodes
         if count > len(nodes.keys):
             keys = grown(nodes.keys, count)

@@ -1,7 +1,7 @@
 """The kernels of a branch: finding each row's stratum, counting it, and reading strata back.
 
-Where a store's address takes long to work out, that is done in a loop of its own: on many
-virtual machines, no load may pass such a store.
+Some loops are split in two, so that one works out addresses and the other writes to them. Many
+virtual machines stall every read until the addresses of all earlier writes are known.
 """
 
 from typing import Any, NamedTuple
@@ -303,3 +303,10 @@ def patterns(path: Path, nodes: Nodes) -> tuple[Ints, Ints]:
 def rehash(slots: Int32s, keys: Ints, count: int) -> None:
     for stratum in range(count):
         slots[find(slots, keys, keys[stratum])] = stratum + 1
+
+
+@noalloc_kernel
+def add_rows(rows: Int32s, places: Int32s, into: Int32s) -> None:
+    for i in range(len(rows)):
+        for k in range(index(rows.shape[1])):
+            into[index(places[i]), k] += rows[i, k]

@@ -25,6 +25,7 @@ def stays(count, seed, *, late=False):
 def assert_same_tables(summed, single):
     """Under the coordinator's codebook, every table and test is that of the single engine."""
     ours, theirs = summed.tally, single.tally
+    ours.update()
     theirs.revise()
     assert summed.totals == single.totals
     names = [name for name in ours.columns.names if name in theirs.columns.index]

@@ -16,13 +16,12 @@ from subprocess import PIPE
 import pytest
 
 from stream_fs.cluster import rounds
-from stream_fs.cluster.settings import Fleet
 from stream_fs.cluster.stored import load_summed
 from stream_fs.engine import Engine
-from stream_fs.model.settings import Reading
+from stream_fs.model.settings import Cluster, Reading
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.status import read_status
-from stream_fs.tally.tally import Tally
+from stream_fs.tally.local import LocalRecords
 from tests.cluster.comparing import assert_same_tables, stays
 from tests.cluster.nodes import two_nodes
 from tests.commands import Result, stream_fs
@@ -121,13 +120,13 @@ def test_a_stream_adds_up_to_what_one_process_counts(nodes, ward, tmp_path, monk
             yield step
             if len(read_status(ward.state).opinions) == 2 and not engines:
                 engines.append(summed := source._engine)
-                single = Engine(reading, tally=Tally(reading, summed.secret))
+                single = Engine(reading, records=LocalRecords(reading, summed.tally.words.secret))
                 single.add(from_records(records, reading))
                 assert_same_tables(summed, single)
 
     monkeypatch.setattr(rounds.Rounds, "steps", compared)
     with ThreadPoolExecutor(1) as pool:
-        service = pool.submit(rounds.run, config, Fleet(3, nodes.address), stop=stop)
+        service = pool.submit(rounds.run, config, Cluster(3, nodes.address), stop=stop)
         try:
             for part in (slice(600), slice(600, None)):
                 ward.send(records[part], keys=ids[part])

@@ -13,12 +13,12 @@ import yaml
 from kafka import TopicPartition
 from kubernetes_validate import validate
 
-from stream_fs.cluster import rounds, tally
-from stream_fs.cluster.settings import Fleet
-from stream_fs.cluster.shard import Here
+from stream_fs.cluster import records, rounds
+from stream_fs.cluster.settings import check_run
+from stream_fs.cluster.shard import InProcess
 from stream_fs.cluster.workers import Host, Restarted
 from stream_fs.model.errors import ClusterError, InputError, StateError
-from stream_fs.model.settings import Reading
+from stream_fs.model.settings import Cluster, Reading
 from stream_fs.store.state import load_engine
 from tests.cluster.comparing import stays
 from tests.commands import stream_fs
@@ -77,7 +77,7 @@ def test_a_worker_hands_ray_no_text_of_an_unexpected_error(monkeypatch):
     assert type(host.call("report", {0: ()})[0][0]) is Restarted
 
 
-class Nearby(Here):
+class Nearby(InProcess):
     def open(self, makers):
         self.extend(make() for make in list(makers)[len(self) :])
 
@@ -85,7 +85,7 @@ class Nearby(Here):
 @pytest.fixture
 def ward(broker, topic, tmp_path, monkeypatch):
     @contextlib.contextmanager
-    def started(fleet):
+    def started(cluster):
         partitions = Nearby()
         try:
             yield partitions
@@ -103,7 +103,7 @@ def ward(broker, topic, tmp_path, monkeypatch):
 
 def run(ward, reading=PLAIN, **changes):
     config = ward.config(reading=reading, until_end=True, **changes)
-    return rounds.run(config, Fleet(2), stop=threading.Event())
+    return rounds.run(config, Cluster(2), stop=threading.Event())
 
 
 def send(ward, partition, ids=range(100)):
@@ -180,7 +180,7 @@ def test_a_key_in_two_partitions_stops_the_run(ward):
 
 
 def test_more_records_than_a_table_can_count_are_refused(ward, monkeypatch):
-    monkeypatch.setattr(tally, "MOST_RECORDS", 99)
+    monkeypatch.setattr(records, "MOST_RECORDS", 99)
     send(ward, 0)
     with pytest.raises(InputError, match="More than 99 records"):
         run(ward)
@@ -191,13 +191,13 @@ def test_the_kuberay_example_gives_settings_that_workers_accept(tmp_path, monkey
     found = {document["kind"]: document for document in yaml.safe_load_all(text)}
     (tmp_path / "settings.toml").write_text(found["ConfigMap"]["data"]["stream-fs.toml"])
     given = []
-    monkeypatch.setattr(rounds, "run", lambda config, fleet, **_: given.append((config, fleet)))
+    monkeypatch.setattr(rounds, "run", lambda config, cluster, **_: given.append((config, cluster)))
     assert stream_fs("run", "--config", tmp_path / "settings.toml").code == 0
-    ((config, fleet),) = given
-    fleet.check_run(config)
+    ((config, asked),) = given
+    check_run(config)
     cluster = found.pop("RayJob")["spec"]["rayClusterSpec"]
     (group,) = cluster["workerGroupSpecs"]
-    assert group["replicas"] * int(group["rayStartParams"]["num-cpus"]) >= fleet.workers
+    assert group["replicas"] * int(group["rayStartParams"]["num-cpus"]) >= asked.workers
     for template in (cluster["headGroupSpec"]["template"], group["template"]):
         mounts = template["spec"]["containers"][0]["volumeMounts"]
         assert any(config.state.is_relative_to(mount["mountPath"]) for mount in mounts)

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from stream_fs.cluster.engine import SummedEngine
-from stream_fs.cluster.shard import Here, Shard
+from stream_fs.cluster.records import ShardedRecords, sharded_engine
+from stream_fs.cluster.shard import InProcess, Shard
 from stream_fs.engine import Engine
 from stream_fs.model.settings import Reading, Search
 from stream_fs.sources.messages.decoder import from_records
-from stream_fs.tally.tally import Tally
+from stream_fs.tally.local import LocalRecords
 from tests.cluster.comparing import assert_same_tables, stays
 
 PLAIN = Reading(("y",))
@@ -22,19 +22,21 @@ class Sharded:
     """Each record goes to one of the shards, and to a single engine with the same secret."""
 
     def __init__(self, reading, count, *, in_sequence=False):
-        self.summed = SummedEngine(reading, Search(), "records")
-        self.shards = Here(Shard(Tally(reading, self.summed.secret)) for _ in range(count))
-        self.summed.tally.shards, self.summed.tally.in_sequence = self.shards, in_sequence
-        self.single = Engine(reading, tally=Tally(reading, self.summed.secret))
+        self.records = ShardedRecords(reading, in_sequence=in_sequence)
+        self.summed, secret = Engine(reading, records=self.records), self.records.words.secret
+        self.single, *engines = (
+            Engine(reading, records=LocalRecords(reading, secret)) for _ in range(count + 1)
+        )
+        self.shards = self.records.shards = InProcess(map(Shard, engines))
 
     def add(self, *parts, deletes=()):
         for shard, records in zip(self.shards, parts, strict=True):
             batch = from_records(records, self.single.reading)
             if deletes:
                 batch = replace(batch, deletes=np.array([r["id"] in deletes for r in records]))
-            shard.tally.intake.add(batch)
+            shard.records.add(batch)
             self.single.add(batch)
-        self.summed.tally.take([shard.report() for shard in self.shards])
+        self.records.take([shard.report() for shard in self.shards])
 
 
 def untimed(events):
@@ -120,7 +122,7 @@ def test_a_code_or_a_word_that_is_common_only_in_sum_is_named():
     assert "codes=Z99" in levels
     assert "Rarely" in levels["drug"]
     assert "Secret" not in levels["drug"]
-    assert "Secret" not in sharded.summed.tally.intake.words.texts.values()
+    assert "Secret" not in sharded.summed.tally.words.texts.values()
 
 
 def test_a_column_that_starts_late_in_every_partition_is_told_from_a_sparse_one():
@@ -151,6 +153,23 @@ def test_a_window_of_time_moves_on_in_a_shard_that_gets_nothing():
         assert_same_tables(sharded.summed, sharded.single)
 
 
+def test_drawn_rows_have_the_same_values_and_arrays_as_in_one_process():
+    reading = Reading(("y",), window=timedelta(days=10), time_column="at")
+    sharded = Sharded(reading, 2, in_sequence=True)
+    first, second = (
+        [record | {"at": 1.7e9 + 1000 * seed + at} for at, record in enumerate(stays(200, seed))]
+        for seed in range(2)
+    )
+    sharded.add(first, [dict(reversed(record.items())) for record in second])
+    for engine in (sharded.summed, sharded.single):
+        rows, dictionary = engine.rows("y"), engine.tally.dictionary
+        column = engine.tally.columns.index["visits"]
+        visits = dictionary.values[dictionary.column(column)][rows["symbols"][:, column]]
+        assert visits.view(float).tolist() == [record["visits"] for record in first + second]
+        assert rows["stamps"].tolist() == [record["at"] for record in first + second]
+        assert set(rows) == {"symbols", "levels", "labels", "stamps"}
+
+
 def test_numbers_too_many_for_one_dictionary_are_still_binned():
     random, reading = np.random.default_rng(0), PLAIN
     parts = [
@@ -170,11 +189,13 @@ def test_the_codebook_and_the_sets_are_stored():
     summed.select()
     sharded.add(stays(300, 2), stays(300, 3))
     _, chunks, head = summed.unsaved()
-    again = SummedEngine.restore(PLAIN, Search(), "records", head, list(chunks))
-    again.tally.shards = sharded.shards
+    again = sharded_engine(PLAIN, Search(), "records")
+    again.load(head, list(chunks))
+    again.records.shards = sharded.shards
     before = summed.events, summed.columns()
-    again.tally.take([shard.report() for shard in sharded.shards])
-    assert (again.secret, (again.events, again.columns())) == (summed.secret, before)
+    again.records.take([shard.report() for shard in sharded.shards])
+    assert (again.events, again.columns()) == before
+    assert again.tally.words.secret == summed.tally.words.secret
     assert list(summed.unsaved().chunks) == []
     for pair in combinations(("lab", "drug", "y"), 2):
         features = [again.counts("y").index[name] for name in pair]

@@ -98,7 +98,7 @@ def test_memory_and_storage_stay_flat_over_twenty_windows():
         ids = range(first, first + 100)
         follow(engine, records({"id": ids, "lab": lab, "y": chance(random, 2 * lab)}), 100)
         disk.save(engine)
-        arrays = [*engine.ledger.arrays.values(), engine.tally.intake.dictionary.values]
+        arrays = [*engine.records.ledger.arrays.values(), engine.tally.dictionary.values]
         sizes.append((sum(a.nbytes for a in arrays) + engine.tree.nbytes, len(disk.content)))
     assert (np.max(sizes[-50:], axis=0) <= 1.1 * np.max(sizes[20:70], axis=0)).all()
 
@@ -110,6 +110,25 @@ def test_stored_branches_spare_a_restart_its_scans():
     reopened = Disk().reopen(engine)
     assert reopened.tree.branch_count > 2
     assert reopened.events == engine.events
+
+
+@pytest.mark.parametrize("change", ["rows move", "a rule changes"])
+def test_stored_branches_that_are_out_of_date_are_passed_over(change):
+    X = np.random.default_rng(0).integers(2, size=(3, 30_000))
+    engine, disk = (
+        engine_of({"id": range(30_000), "a": X[0], "b": X[1], "y": X[0] | X[2]}, key="id"),
+        Disk(),
+    )
+    engine.select()
+    assert disk.reopen(engine).tree.branch_count > 0
+    if change == "rows move":
+        follow(engine, [{"id": 0, "a": 1, "y": 0}], 1)
+        engine.compact()
+    else:
+        follow(engine, [{"id": -1, "a": 2, "b": 0, "y": 0}], 1)
+    reopened = disk.reopen(engine, branches=False)
+    assert reopened.tree.branch_count == 0
+    assert reopened.select()[0].features == engine.select()[0].features
 
 
 def test_a_column_that_is_excluded_later_leaves_the_set_and_the_disk():

@@ -32,11 +32,11 @@ def test_fractions_are_coarsened_on_the_way_and_end_the_same_in_any_order():
         engine = Engine(reading)
         for part in np.array_split(X[order], parts):
             engine.add(from_frame(part, reading))
-        dictionary = engine.tally.intake.dictionary
-        assert dictionary.size[0] < 3 * MOST_NUMBERS and dictionary.dropped[1] == 0
+        dictionary = engine.tally.dictionary
+        assert dictionary.size[0] < 3 * MOST_NUMBERS and dictionary.dropped_bits[1] == 0
         engine.select()
         kinds = {column.name: column.kind for column in engine.columns()}
         assert kinds == {"x0": "number", "x1": "identifier", "x2": "outcome"}
-        values = dictionary.values[dictionary.column(0)][engine.ledger.symbols[: len(X), 0]]
+        values = dictionary.values[dictionary.column(0)][engine.records.ledger.symbols[: len(X), 0]]
         kept.append(values[np.argsort(order)])
     assert (kept[0] == kept[1]).all() and len(set(kept[0])) <= MOST_NUMBERS

@@ -72,7 +72,7 @@ def plain_level(engine, name, record):
     value = int(code in value) if code else value
     if rule["bins"] and not isinstance(value, str):
         return int((value >= rule["marks"][1 : rule["bins"]].view(float)).sum())
-    words = engine.tally.intake.words
+    words = engine.tally.words
     bits = words.values([value])[0] if isinstance(value, str) else np.float64(value).view(int)
     named = rule["marks"][rule["bins"] : rule["bins"] + rule["named"]].tolist()
     return int(rule["bins"] + named.index(bits) if bits in named else rule["rare"])

@@ -93,7 +93,7 @@ def test_very_many_numbers_are_held_coarsely_and_binned_alike_in_any_order():
         engine.add(array_batch(engine, rows, rows[:, 0] > 1))
         engine.select()
         labels.append(engine.columns()[0].levels)
-        assert engine.tally.intake.dictionary.size[0] <= FIRST + MOST_NUMBERS
+        assert engine.tally.dictionary.size[0] <= FIRST + MOST_NUMBERS
         np.testing.assert_allclose(engine.sample("y").numbers, rows, rtol=0.01)
         np.testing.assert_allclose(engine.counts("y").margins()[0], 25_000, rtol=0.02)
     assert labels[0] == labels[1]

@@ -1,0 +1,62 @@
+"""Each field's role and kind, as far as its name and the settings tell.
+
+What only the values can tell, such as that numbers were handed out in series, is left to the
+codebook. A state stores the schema with its records.
+"""
+
+from typing import Literal, NamedTuple, Self, cast, get_args
+
+from stream_fs.model.names import Hint, hint_of
+from stream_fs.model.settings import Column, Reading
+
+Role = Literal["feature", "outcome", "key", "time"]
+"""Only features and outcomes are counted."""
+
+IS_OUTCOME, IS_CATEGORY, IS_STATED, IS_CUT, IS_OUT = 1, 2, 4, 8, 16
+"""The bits of `Field.flags`."""
+
+UNSET = Column()
+
+
+class Field(NamedTuple):
+    role: Role = "feature"
+    kind: str | None = None
+    """number, category or cut (into the user's bins); None if the values are to decide. Any other
+    kind says why the values are not kept: identifier, timestamp, text or excluded."""
+    stated: bool = False
+    """Whether the user gave the kind, so that the values cannot make it an identifier."""
+    hint: Hint | None = None
+
+    @classmethod
+    def left_out_as(cls, reason: str) -> Self:
+        return cls(cast(Role, reason)) if reason in get_args(Role) else cls(kind=reason)
+
+    @property
+    def left_out(self) -> str | None:
+        """Why its values are not counted, or None if they are."""
+        if self.role not in ("feature", "outcome"):
+            return self.role
+        return None if self.kind in (None, "number", "category", "cut") else self.kind
+
+    @property
+    def flags(self) -> int:
+        """The field as a kernel takes it."""
+        flags = IS_OUTCOME * (self.role == "outcome") | IS_CATEGORY * (self.kind == "category")
+        flags |= IS_STATED * self.stated | IS_CUT * (self.kind == "cut")
+        return flags | IS_OUT * bool(self.left_out)
+
+
+def describe(name: str, reading: Reading, code_of: str | None = None) -> Field:
+    """`code_of` names a list, if this is the presence column of one of its codes."""
+    column = reading.columns.get(name, UNSET)
+    stated = column.kind in ("number", "category")
+    kind = "cut" if column.cuts else column.kind or ("category" if reading.categorical else None)
+    if name in reading.targets:
+        return Field("outcome", kind if stated or not column.kind else None, stated)
+    named: dict[str | None, Role] = {reading.time_column: "time", reading.key: "key"}
+    if name in named:
+        return Field(named[name])
+    if (reading.exclude or reading.include) and reading.excludes(name, code_of or name):
+        return Field(kind="excluded")
+    hint = None if column.kind or column.cuts or code_of else hint_of(name)
+    return Field("feature", "identifier" if hint == "identifier" else kind, stated, hint)
