@@ -40,10 +40,11 @@ class Unreachable(errors.KafkaError):
 
 
 class _Connections(KafkaConnectionManager):
-    """Mends two things in kafka-python.
+    """Works around three faults of kafka-python that no option of its own avoids.
 
-    It would try a refused password until it timed out. And whatever `allow_auto_create_topics`
-    says, it would make a deleted topic again just by asking after it.
+    1. Whatever `allow_auto_create_topics` says, asking about a deleted topic makes it again.
+    2. A refused password is tried again until the connection times out.
+    3. A reply is dropped if the broker hangs up right after it, as it does to refuse a password.
     """
 
     def __init__(self, net: NetworkSelector, **settings: Any) -> None:
@@ -56,10 +57,21 @@ class _Connections(KafkaConnectionManager):
             raise self._refused
         connection = super().get_connection(node_id, *arguments, **options)
         if self.cluster.is_bootstrap(node_id):
-            connection.close_future.add_errback(self._note)
+            connection.close_future.add_errback(self._remember_refusal)
         return connection
 
-    def _note(self, error: Exception) -> None:
+    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
+        transport = await super()._build_transport(*arguments, **options)
+        receive = transport._sock_recv
+
+        def data_before_error() -> tuple[bytes, Exception | None]:
+            data, error = receive()
+            return data, None if data else error  # The next read meets the closed socket again.
+
+        transport._sock_recv = data_before_error
+        return transport
+
+    def _remember_refusal(self, error: Exception) -> None:
         if type(error) in REFUSALS:
             self._refused = error
 
@@ -94,7 +106,7 @@ def producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
 
 
 def abandon(client: KafkaProducer) -> None:
-    """Stop a producer at once. Its `close` alone would keep retrying whatever is unsent."""
+    """Stop a producer at once. With messages unsent, its `close` raises and goes on retrying."""
     client._sender.force_close()
     with contextlib.suppress(errors.KafkaError):
         client.close(timeout=0)
@@ -102,7 +114,7 @@ def abandon(client: KafkaProducer) -> None:
 
 def _connect(kind: Callable[..., T], config: KafkaConfig, **options: Any) -> T:
     tls = _tls(config)
-    _reach(config, tls)
+    _probe(config, tls)
     with contextlib.ExitStack() as on_failure:
 
         def network(**settings: Any) -> KafkaNetClient:
@@ -152,7 +164,7 @@ def _tls(config: KafkaConfig) -> ssl.SSLContext | None:
     return context
 
 
-def _reach(config: KafkaConfig, tls: ssl.SSLContext | None) -> None:
+def _probe(config: KafkaConfig, tls: ssl.SSLContext | None) -> None:
     """Connect to any broker. The Kafka client reports every such failure as a bare timeout."""
     for broker in config.brokers:
         try:

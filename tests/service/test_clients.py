@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from stream_fs.kafka import clients
 from stream_fs.kafka.config import KafkaConfig
 from stream_fs.kafka.produce import produce
 from stream_fs.kafka.subscribe import subscribe
@@ -13,6 +14,7 @@ from stream_fs.patients import IDENTIFIER, OUTCOME, patients
 from stream_fs.service.topics import sample_topic
 from stream_fs.store.status import read_history
 from tests.programs import free_port
+from tests.service.ward import until
 
 
 def test_produce_makes_the_topic_and_sends_every_record_with_its_key(ward):
@@ -37,6 +39,15 @@ def test_produce_says_what_went_wrong_and_how_far_it_got(ward):
     with pytest.raises(InputError, match="Record 2 cannot be written"):
         produce([{"x": 1}, {"x": 10**30}], ward.broker.config, ward.topic)
     assert len(ward.messages(ward.topic)) == 4
+
+
+def test_an_abandoned_producer_fails_what_it_has_not_sent(ward):
+    producer = clients.producer(ward.broker.config, linger_ms=5_000)
+    producer.partitions_for(ward.topic)
+    receipt = producer.send(ward.topic, b"unsent")
+    clients.abandon(producer)
+    until(lambda: receipt.is_done)
+    assert receipt.failed()
 
 
 def test_subscribe_gives_the_current_event_and_then_each_change(ward, tmp_path):

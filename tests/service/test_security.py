@@ -3,8 +3,10 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from kafka import errors
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
+from stream_fs.kafka import clients
 from stream_fs.kafka.config import KafkaConfig
 from stream_fs.kafka.produce import produce
 from stream_fs.kafka.subscribe import subscribe
@@ -44,6 +46,13 @@ def test_a_wrong_password_gives_one_line_without_it(ward, broker):
     (line,) = result.stderr.splitlines()
     assert "refused the user name or the password" in line
     assert "not-the-password" not in line
+
+
+def test_a_wrong_password_is_never_taken_for_an_outage(secure):
+    """The broker's refusal often arrives together with the end of the connection."""
+    for _ in range(20):
+        with pytest.raises(errors.SaslAuthenticationFailedError):
+            clients.admin(replace(secure, sasl_password="not-the-password"))
 
 
 def test_an_untrusted_certificate_is_refused(ward, secure):
