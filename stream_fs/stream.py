@@ -17,7 +17,7 @@ from stream_fs.model.results import Event, Reason, Totals
 from stream_fs.model.settings import Reading, Search
 from stream_fs.service.config import Memory
 from stream_fs.service.driver import Driver
-from stream_fs.service.outcomes import FieldWatch
+from stream_fs.service.field_checks import FieldWatch
 from stream_fs.service.source import Step
 from stream_fs.sources.frames.arrays import from_frame
 from stream_fs.sources.messages.decoder import from_records

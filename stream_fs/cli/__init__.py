@@ -14,7 +14,7 @@ from stream_fs.service import logs
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Importing numba makes a great many objects that live to the end. Searching them for garbage,
-    # on the way and again at exit, would take a fifth of a short command's time.
+    # on the way and again at exit, would take a tenth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logs.configure()

@@ -47,7 +47,7 @@ def inspect(
         engine = source.counted(Search())
     else:
         from stream_fs.engine import Engine
-        from stream_fs.service.outcomes import check_fields
+        from stream_fs.service.field_checks import check_fields
         from stream_fs.service.topics import sample_topic
 
         engine = Engine(replace(source.reading, message_key=message_key))

@@ -47,7 +47,7 @@ class FileInput:
             )
             from stream_fs.engine import Engine  # The files are read in a thread meanwhile.
             from stream_fs.service.driver import Driver, Step
-            from stream_fs.service.outcomes import check_fields
+            from stream_fs.service.field_checks import check_fields
 
             driver = Driver(Engine(self.reading, search, name_of(self.files[0])), reselect=False)
             for batch in batches:
@@ -66,7 +66,7 @@ class FileInput:
             )
         if cluster.workers:
             from stream_fs.cluster.files import shared_out
-            from stream_fs.service.outcomes import check_fields
+            from stream_fs.service.field_checks import check_fields
 
             with progress("Reading"):
                 shared = shared_out(

@@ -1,4 +1,4 @@
-"""Asking things of Kafka: outages are waited out and logged, and refusals stop the caller."""
+"""Requests to Kafka: outages are waited out and logged, and refusals stop the caller."""
 
 import contextlib
 import logging
@@ -19,7 +19,7 @@ from stream_fs.model.errors import BrokerError
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-SLOW = 3
+SILENT_SECONDS = 3
 """Seconds of silence that count as an outage. A stop waits this long for an answer."""
 
 
@@ -60,7 +60,7 @@ class Brokers:
             self._admin.close()
             self._admin = None
 
-    def once(self, action: Callable[[], T]) -> T:
+    def with_timeout(self, action: Callable[[], T]) -> T:
         """One try, on a thread that is left behind if need be: some client calls never return."""
         outcome: Future[T] = Future()
 
@@ -74,9 +74,9 @@ class Brokers:
         for waited in range(1, clients.TIMEOUT + 1):
             if wait([outcome], 1).done:
                 return outcome.result()
-            if waited >= SLOW and self.stop.is_set():
+            if waited >= SILENT_SECONDS and self.stop.is_set():
                 raise Stopped
-            if waited >= SLOW and self._answered:
+            if waited >= SILENT_SECONDS and self._answered:
                 self.outage.begin("no answer")
         raise clients.Unreachable("no answer")
 
@@ -106,8 +106,8 @@ class Brokers:
             raise Stopped from None
 
     def ask_once(self, question: Callable[[KafkaAdminClient], T]) -> T:
-        admin = self._admin = self._admin or self.once(lambda: clients.admin(self.config))
-        return self.once(lambda: question(admin))
+        admin = self._admin = self._admin or self.with_timeout(lambda: clients.admin(self.config))
+        return self.with_timeout(lambda: question(admin))
 
     def ask(self, question: Callable[[KafkaAdminClient], T]) -> T:
         return self.retrying(lambda: self.ask_once(question))

@@ -1,4 +1,4 @@
-"""Reading every partition of some topics from known offsets, with nothing passed over unsaid.
+"""Reading every partition of some topics from known offsets, and reporting every gap.
 
 Partitions are assigned by hand. In a consumer group a second member would take half of them, and
 each would then select from half of the patients.
@@ -151,7 +151,7 @@ class Follower:
             polled = consumer.poll(timeout_ms=max(0, seconds) * 1000, max_records=most)
         except errors.KafkaError as error:
             self.close()
-            self._explain(error)
+            self._handle_poll_error(error)
             return {}
         for partition, messages in polled.items():
             self.offsets[partition] = messages[-1].offset + 1
@@ -176,14 +176,16 @@ class Follower:
 
     def _connect(self) -> KafkaConsumer:
         brokers = self._brokers
-        consumer = brokers.retrying(lambda: brokers.once(lambda: clients.consumer(brokers.config)))
+        consumer = brokers.retrying(
+            lambda: brokers.with_timeout(lambda: clients.consumer(brokers.config))
+        )
         consumer.assign(list(self.offsets))
         for partition, offset in self.offsets.items():
             consumer.seek(partition, offset)
         self._consumer, self._outages = consumer, brokers.outage.count
         return consumer
 
-    def _explain(self, error: Exception) -> None:
+    def _handle_poll_error(self, error: Exception) -> None:
         if isinstance(error, errors.OffsetOutOfRangeError | errors.LogTruncationError):
             self.check()
             if gaps := _gaps(self.offsets, self._nearest(self.offsets)):

@@ -1,4 +1,4 @@
-"""The outbox's way to Kafka: in transactions, each message once, and one publisher to a key."""
+"""Publishes the outbox in Kafka transactions: each message once, and one publisher per key."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ class Publisher:
         """Whether messages that were never confirmed may have reached their topics."""
         self.last: Event | None = None
         """The topic's latest event for this key."""
-        self.topic_is_whole = False
+        self.topic_is_complete = False
         """Whether the topic has lost nothing to retention, so that what it lacks was never sent."""
 
     def start(self, *, in_doubt: bool) -> None:
@@ -59,10 +59,10 @@ class Publisher:
             "transactional_id": self._id,
             "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
         }
-        producer = self._producer = brokers.once(
+        producer = self._producer = brokers.with_timeout(
             lambda: clients.producer(brokers.config, **options)
         )
-        brokers.once(producer.init_transactions)
+        brokers.with_timeout(producer.init_transactions)
         self._epoch = self._current_epoch()
         return producer
 
@@ -77,7 +77,7 @@ class Publisher:
         )
 
     def check(self) -> None:
-        """Notice a successor even while there is nothing to send."""
+        """Raise if another publisher has taken over, even while there is nothing to send."""
         if time.monotonic() - self._checked > FENCE_CHECK_SECONDS:
             self._checked = time.monotonic()
             epoch = self._current_epoch()
@@ -98,7 +98,7 @@ class Publisher:
             for start in range(0, len(messages), TRANSACTION_MESSAGES):
                 began = time.monotonic()
                 part = messages[start : start + TRANSACTION_MESSAGES]
-                self._brokers.once(partial(self._transact, producer, part))
+                self._brokers.with_timeout(partial(self._transact, producer, part))
         except (errors.KafkaError, OSError) as error:
             self._on_failure()
             self.close()
@@ -132,7 +132,9 @@ class Publisher:
         last = self._last_on_topic()
         if last not in (None, self.last, *changes):
             raise self._fenced()
-        sent = {Message.change(e).value for e in changes if last and e.revision <= last.revision}
+        revision = last.revision if last else 0
+        stored = (message.value for message in messages if message.kind == "change")
+        sent = {value for value in stored if parse_event(value).revision <= revision}
         for kind in {message.kind for message in messages} - {"change"}:
             since = min(message.time_ms for message in messages if message.kind == kind)
             sent.update(found.value for found in self._read(self._topics[kind], since))
@@ -147,6 +149,6 @@ class Publisher:
         # Another stream's open transaction hides whatever follows it, so that is waited for.
         follower = Follower(self._brokers, [topic], since_ms=since_ms, past_open_transactions=True)
         if since_ms is None:
-            self.topic_is_whole = not any(follower.offsets.values())
+            self.topic_is_complete = not any(follower.offsets.values())
         with follower:
             yield from follower.to_end()

@@ -40,7 +40,6 @@ TOTALS = {
     "rejected": "could not be read",
 }
 """What each field of `Totals` means."""
-FATES = TOTALS
 
 _MOST_NAMED = 20
 _UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}

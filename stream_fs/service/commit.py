@@ -34,7 +34,7 @@ class Committer:
         # 1. One transaction stores the records, the positions, the selection and the outbox.
         with self.metrics.timing("store"):
             state.save(changes, [*map(Message.change, changes), *others], **progress)
-        self._show()
+        self._update_metrics()
         if not state.status.unpublished:
             return
 
@@ -48,13 +48,13 @@ class Committer:
             if message.kind == "change":
                 self._announce(parse_event(message.value))
 
-        # 3. The outbox is cleared. Only after that does the consumer group hear of the offsets.
+        # 3. The outbox is cleared. The source then commits its offsets to the consumer group.
         with store.transaction():
             store.clear("outbox")
         state.status = replace(state.status, unpublished=0)
-        self._show()
+        self._update_metrics()
 
-    def _show(self) -> None:
+    def _update_metrics(self) -> None:
         engine = self.state.engine
         self.metrics.status = self.state.status
         self.metrics.sizes = {
@@ -73,7 +73,7 @@ class Committer:
     def resume(self) -> None:
         """On start, leave in the outbox just what follows each outcome's last event on the topic.
 
-        If that event is not one of this state's own, the topic has the last word.
+        If this state did not make that event, the selection carries on from it.
         """
         state = self.state
         state.save()
@@ -83,7 +83,7 @@ class Committer:
         adopted = []
         for target, publisher in self.publishers.items():
             last = publisher.last
-            if last is None and not publisher.topic_is_whole:
+            if last is None and not publisher.topic_is_complete:
                 continue
             outbox = [m for m in outbox if (m.kind, m.target) != ("change", target)]
             ours = [event for event in history if event.target == target]

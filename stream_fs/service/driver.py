@@ -6,7 +6,7 @@ from typing import Any
 
 from stream_fs.engine import Engine
 from stream_fs.model.results import Event
-from stream_fs.service.outcomes import FieldWatch
+from stream_fs.service.field_checks import FieldWatch
 from stream_fs.service.source import Step
 from stream_fs.store.state import State
 from stream_fs.store.status import now

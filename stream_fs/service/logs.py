@@ -31,14 +31,10 @@ class Formatter(logging.Formatter):
         return "\n".join(map(printable, " ".join(line.values()).split("\n")))
 
 
-class _StandardError(logging.Handler):
-    """Looks the stream up each time, since a progress bar takes its place for a while."""
-
+class _StandardError(logging.StreamHandler):
     def emit(self, record: logging.LogRecord) -> None:
-        try:
-            print(self.format(record), file=sys.stderr, flush=True)
-        except OSError:
-            self.handleError(record)
+        self.stream = sys.stderr  # A progress bar replaces it for a while.
+        super().emit(record)
 
 
 def configure(json: bool = False, level: str = "INFO") -> None:

@@ -1,6 +1,5 @@
 """The service: it opens the state, connects, and takes the input through batch by batch."""
 
-import gc
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -14,12 +13,12 @@ from stream_fs.kafka.outage import Stopped
 from stream_fs.model.phrases import left_out_line, plural
 from stream_fs.model.results import Event
 from stream_fs.service.commit import Committer
-from stream_fs.service.config import BATCH_SIZE, RunConfig, name_of
+from stream_fs.service.config import RunConfig, name_of
 from stream_fs.service.driver import Driver
 from stream_fs.service.endpoints import serving
+from stream_fs.service.field_checks import FieldWatch
 from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
-from stream_fs.service.outcomes import FieldWatch
 from stream_fs.service.schedule import Schedule
 from stream_fs.service.source import NOTHING, Source, Step
 from stream_fs.service.waiting import stop_on_signals
@@ -46,7 +45,7 @@ class Progress(NamedTuple):
 
 
 class Sharding(NamedTuple):
-    """What stands for the engine and the topics' reader when workers hold the records."""
+    """The engine and the input to use when workers hold the records."""
 
     engine: MakeEngine
     source: Callable[[State, "Brokers"], Source]
@@ -66,9 +65,6 @@ def run(
     """
     with ExitStack() as stack:
         stop = stop or stack.enter_context(stop_on_signals())
-        # A batch's messages die together and form no cycles, so collecting among them is waste.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(10 * BATCH_SIZE)
         store = stack.enter_context(Store(config.state, write=True))
         metrics = Metrics(config.scheduled_reevaluators)
         address = stack.enter_context(serving(metrics, config))
@@ -99,7 +95,9 @@ def _connect(
     stack: ExitStack,
     sharding: Sharding | None,
 ) -> tuple[Source, dict[str, "Publisher"]]:
-    """The input is checked first, so that a start which must fail fences nobody."""
+    """Open the input, then the publishers. Starting those fences any earlier service, so they come
+    last: a start that fails on its input leaves that service running.
+    """
     status = state.status
     files = FileSource(config, status.positions, stop) if config.files else None
     if config.kafka is None:
@@ -180,7 +178,7 @@ class Loop:
             self._source.stored(closing=True)
 
     def _name_left_out(self, step: Step) -> None:
-        """Log the left-out columns if they have changed. It looks whenever the records double."""
+        """Log the left-out columns if they have changed. Checked each time the records double."""
         read = self._driver.read
         if (step.last or read > 2 * self._left_out_at) and not self._state.status.catching_up:
             line = left_out_line(self._state.engine.columns())
@@ -210,11 +208,11 @@ class Loop:
         self._schedule.start_if_due(self._state.status, self._state.engine)
         self._keep(*self._schedule.collect(wait))
 
-    def _keep(self, results: Sequence[Reevaluation], mark: Mapping[str, Any]) -> None:
-        if results or mark:
+    def _keep(self, results: Sequence[Reevaluation], round_fields: Mapping[str, Any]) -> None:
+        if results or round_fields:
             latest = {result.key: result for result in (*self._state.status.opinions, *results)}
             messages = [
                 Message("reevaluation", r.opinion.target, r.key, orjson.dumps(r.to_dict()))
                 for r in results
             ]
-            self._committer.commit([], messages, opinions=tuple(latest.values()), **mark)
+            self._committer.commit([], messages, opinions=tuple(latest.values()), **round_fields)

@@ -27,7 +27,7 @@ class Schedule:
         self._metrics = metrics
         self._results: SimpleQueue[Reevaluation] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._mark: dict[str, Any] = {}
+        self._round_fields: dict[str, Any] = {}
         self._closed = False
 
     def close(self) -> None:
@@ -44,7 +44,7 @@ class Schedule:
     def start_if_due(self, status: Status, engine: Engine) -> None:
         if not self._due(status):
             return
-        self._mark = {"reevaluated": now(), "reevaluated_read": status.read}
+        self._round_fields = {"reevaluated": now(), "reevaluated_read": status.read}
         work = [
             (engine.sample(event.target, SAMPLE_ROWS), event.names)
             for event in status.events
@@ -73,9 +73,9 @@ class Schedule:
                     self._results.put(Reevaluation(name, now(), opinion))
 
     def collect(self, stop: threading.Event | None) -> tuple[list[Reevaluation], dict[str, Any]]:
-        """New opinions, and if their round is over, the fields of the status that say so.
+        """The new opinions and, if their round is over, the status fields that record that.
 
-        Given an event that can cut the wait short, it first waits for the round.
+        With `stop`, it first waits for the round to end, or for `stop` to be set.
         """
         while stop and self._thread and self._thread.is_alive():
             if stop.wait(0.05):
@@ -84,4 +84,4 @@ class Schedule:
         results = [self._results.get() for _ in range(self._results.qsize())]
         if over:
             self._thread = None
-        return results, self._mark if over else {}
+        return results, self._round_fields if over else {}

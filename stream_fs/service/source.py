@@ -36,7 +36,7 @@ class Source(Protocol):
     """Whether it ends, and could be read again."""
 
     def steps(self) -> Iterator[Step]:
-        """A step at least every batch's time, until the input ends or a stop is asked for."""
+        """Yield steps, empty ones if the input is idle, until it ends or a stop is asked for."""
 
     def stored(self, *, closing: bool = False) -> None:
-        """Hear that the last step is stored and published."""
+        """Called once the last step is stored and published."""

@@ -34,7 +34,7 @@ GROUP_COMMIT_SECONDS = 5.0
 def gather(
     follower: Follower, most: int, seconds: float, *, until_end: bool, stop: threading.Event
 ) -> list[ConsumerRecord]:
-    """Up to `most` messages, closing `seconds` after the first. None if the topics stay silent."""
+    """Up to `most` messages, closing `seconds` after the first. Empty if none comes soon."""
     messages: list[ConsumerRecord] = []
     size = 0
     deadline = time.monotonic() + IDLE_SECONDS
@@ -124,7 +124,7 @@ class TopicSource:
         self._has_decoded = False
 
         stored = stored_positions(config, status)
-        # A topic's place in this list says which fields it owns, so the stored order stands.
+        # Stored records refer to a topic by its index in this list, so the stored order is kept.
         self._topics = [*stored, *(name for name in config.topics if name not in stored)]
         with _advice_on_gaps():
             self._follower = Follower(
@@ -191,7 +191,7 @@ class TopicSource:
             raise SettingsError("The messages are Avro. Name their registry with --registry.")
 
     def stored(self, *, closing: bool = False) -> None:
-        """Tell the consumer group, only for lag tools: the store's offsets are the truth."""
+        """Tell the consumer group, only for lag tools: a restart uses the stored offsets."""
         if self._metrics:
             self._metrics.lag = self._follower.lag
         if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:

@@ -11,7 +11,7 @@ from stream_fs.store.store import Store
 def backup(directory: str | Path, to: str | Path) -> None:
     """Make `to` a state directory like `directory`. Damage is reported, not copied."""
     to = Path(to)
-    with Store(directory) as store, database.explained(to):
+    with Store(directory) as store, database.as_state_errors(to):
         if (to / database.FILE).exists():
             raise StateError(f"{to} already holds state. Give a new directory for the backup.")
         stored_status(store)

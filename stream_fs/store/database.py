@@ -41,7 +41,7 @@ def damaged(directory: Path) -> StateError:
 
 
 @contextlib.contextmanager
-def explained(directory: Path) -> Iterator[None]:
+def as_state_errors(directory: Path) -> Iterator[None]:
     """Turn what the disk or SQLite raises into a `StateError`."""
     try:
         yield
@@ -67,7 +67,7 @@ def explained(directory: Path) -> Iterator[None]:
         raise damaged(directory) from None
 
 
-def sealed(data: bytes) -> tuple[int, bytes]:
+def with_checksum(data: bytes) -> tuple[int, bytes]:
     return crc32c(data), data
 
 

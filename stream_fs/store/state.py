@@ -12,12 +12,12 @@ from stream_fs.model.options import declared, flag
 from stream_fs.model.results import Event
 from stream_fs.model.settings import Reading, Search
 from stream_fs.store.database import damaged
-from stream_fs.store.status import Status, measured, now, seconds_since, stored_status
+from stream_fs.store.status import Status, now, seconds_since, stored_status, with_sizes
 from stream_fs.store.store import Message, Store
 
 CHECKPOINT_SECONDS = 300
 ERASE_SECONDS = 24 * 3600
-"""How long a deleted record may stay on disk when too few are dead for compaction to pay."""
+"""The longest that a deleted record stays on disk, however few have been deleted."""
 
 MakeEngine = Callable[[Reading, Search, str], Engine]
 """Makes an empty engine of a given name. Any other than `Engine` has its records in shards."""
@@ -80,7 +80,7 @@ class State:
     ) -> None:
         self.store = store
         stored = self._stored(reading, name)
-        self._afresh = stored is None
+        self._is_new = stored is None
         if stored is None:
             self.status = Status(name or default_name, reading, search, sharded=make is not Engine)
             self.engine = make(reading, search, self.status.name)
@@ -94,7 +94,7 @@ class State:
         self._checkpointed = time.monotonic()
 
     def _stored(self, reading: Reading, name: str | None) -> Status | None:
-        """What to carry on from. A state that never held a record is tied to no settings."""
+        """The status to resume, if any. Until it has held a record, a state takes any settings."""
         if not self.store.count("parts") and not self.store.count("chunks"):
             return None
         stored = stored_status(self.store)
@@ -135,7 +135,7 @@ class State:
             compacted=now() if unsaved.replace else status.compacted,
         )
         with store.transaction():
-            if self._afresh:
+            if self._is_new:
                 store.clear("parts", "chunks", "outbox", "history")
             elif unsaved.replace:
                 store.clear("parts", "chunks")
@@ -151,9 +151,9 @@ class State:
                 store.put("branches", engine.branches())
                 self._checkpointed = time.monotonic()
         if unsaved.replace:
-            store.scrub()
-        self._afresh = self.ahead_of_store = False
-        self.status = measured(status, store)
+            store.truncate_log()
+        self._is_new = self.ahead_of_store = False
+        self.status = with_sizes(status, store)
 
 
 def missing_targets(engine: Engine) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What a state directory says of itself. Reading it loads no kernels, and disturbs no service."""
+"""A state directory's summary. Reading it loads no kernels, and works while a service runs."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -107,7 +107,7 @@ class Status:
         return msgspec.convert(fields, cls)
 
 
-def measured(status: Status, store: Store) -> Status:
+def with_sizes(status: Status, store: Store) -> Status:
     return replace(
         status, unpublished=store.count("outbox"), disk_bytes=disk_bytes(store.directory)
     )
@@ -120,7 +120,7 @@ def stored_status(store: Store) -> Status:
     status = Status.unpack(packed)
     if store.count("chunks") != status.chunks:
         raise damaged(store.directory)
-    return measured(status, store)
+    return with_sizes(status, store)
 
 
 def read_status(directory: str | Path) -> Status:

@@ -13,7 +13,7 @@ import orjson
 
 from stream_fs.model.results import Event
 from stream_fs.store import database
-from stream_fs.store.database import explained, sealed, verified
+from stream_fs.store.database import as_state_errors, verified, with_checksum
 
 Table = Literal["parts", "chunks", "outbox", "history"]
 
@@ -47,7 +47,7 @@ class Store:
     def __init__(self, directory: str | Path, *, write: bool = False, wait: float = 0) -> None:
         """A writer waits so many seconds for another to end."""
         self.directory = directory = Path(directory)
-        with explained(directory), contextlib.ExitStack() as opened:
+        with as_state_errors(directory), contextlib.ExitStack() as opened:
             if write:
                 database.make_private(directory)
                 opened.callback(database.lock(directory, wait).close)
@@ -70,7 +70,7 @@ class Store:
         self.close()
 
     def _read(self, query: str, *parameters: object) -> Iterator[bytes]:
-        with explained(self.directory):
+        with as_state_errors(self.directory):
             for crc, data in self._db.execute(f"SELECT crc, data FROM {query}", parameters):
                 yield verified(self.directory, crc, data)
 
@@ -79,7 +79,7 @@ class Store:
         return found[0] if found else None
 
     def chunks(self) -> Iterator[bytes]:
-        with explained(self.directory):
+        with as_state_errors(self.directory):
             for row, crc in self._db.execute("SELECT id, crc FROM chunks ORDER BY id").fetchall():
                 # This takes a quarter of the time that selecting the data would.
                 with self._db.blobopen("chunks", "data", row, readonly=True) as blob:
@@ -87,7 +87,7 @@ class Store:
                 yield verified(self.directory, crc, data)
 
     def count(self, table: Table) -> int:
-        with explained(self.directory):
+        with as_state_errors(self.directory):
             return self._db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
     def history(self) -> list[Event]:
@@ -103,31 +103,31 @@ class Store:
                 pass
 
     def copy_to(self, path: Path) -> None:
-        with explained(path.parent), contextlib.closing(sqlite3.connect(path)) as copy:
+        with as_state_errors(path.parent), contextlib.closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """Everything written inside reaches the disk together, or none of it does."""
-        with explained(self.directory), self._db:
+        with as_state_errors(self.directory), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             database.stamp(self._db)
             yield
 
     def put(self, name: str, data: bytes) -> None:
-        self._db.execute("REPLACE INTO parts VALUES (?, ?, ?)", (name, *sealed(data)))
+        self._db.execute("REPLACE INTO parts VALUES (?, ?, ?)", (name, *with_checksum(data)))
 
     def clear(self, *tables: Table) -> None:
         for table in tables:
             self._db.execute(f"DELETE FROM {table}")
 
     def add_chunks(self, chunks: Iterable[bytes]) -> int:
-        rows = map(sealed, chunks)
+        rows = map(with_checksum, chunks)
         return self._db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?)", rows).rowcount
 
     def add_messages(self, messages: Iterable[Message]) -> None:
-        rows = (sealed(msgpack.packb(astuple(message))) for message in messages)
+        rows = (with_checksum(msgpack.packb(astuple(message))) for message in messages)
         self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?)", rows)
 
     def add_events(self, events: Sequence[Event]) -> None:
@@ -135,11 +135,11 @@ class Store:
         for event in events:
             place = (event.target, event.revision)
             self._db.execute("DELETE FROM history WHERE target = ? AND revision >= ?", place)
-            row = (*place, *sealed(Message.change(event).value))
+            row = (*place, *with_checksum(Message.change(event).value))
             newest = self._db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", row)
             self._db.execute("DELETE FROM history WHERE id <= ? - ?", (newest.lastrowid, HISTORY))
 
-    def scrub(self) -> None:
+    def truncate_log(self) -> None:
         """Empty SQLite's log, which still holds whatever was last deleted."""
-        with explained(self.directory):
+        with as_state_errors(self.directory):
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -182,7 +182,7 @@ def test_records_go_through_kafka_and_their_changes_can_be_watched(stays, broker
         ("inspect", 2, "FILE"),
     ],
 )
-def test_a_slip_gets_its_exit_code_and_the_way_out(
+def test_a_mistake_gets_its_exit_code_and_the_way_out(
     arguments, code, said, stays, streamed, tmp_path
 ):
     places = {"stays": stays, "state": streamed[0], "new": tmp_path / "new"}
@@ -271,8 +271,8 @@ def test_a_terminal_gets_colour_and_a_progress_bar_and_a_pipe_neither(stays, tmp
 
 
 def test_a_setting_that_matches_nothing_is_pointed_out(stays):
-    slips = ("--exclude", "Case_reveiw", "--exclude", "war*", "--positive", "1")
-    warnings = stream_fs("select", stays, *TARGET, *slips).err.splitlines()
+    mistakes = ("--exclude", "Case_reveiw", "--exclude", "war*", "--positive", "1")
+    warnings = stream_fs("select", stays, *TARGET, *mistakes).err.splitlines()
     assert len(warnings) == 2
     assert "Case_reveiw matches no column. Did you mean case_review?" in warnings[0]
     assert "Check --positive" in warnings[1]

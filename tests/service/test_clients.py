@@ -54,7 +54,11 @@ def test_subscribe_gives_the_current_event_and_then_each_change(ward, tmp_path):
     ward.send(patients(1_000))
     ward.run(batch_size=100)
     ward.run(state=tmp_path / "west", name="west")
-    ward.send([b"not an event", None], keys=[b"x", b"y"], topic=ward.changes)
+    ward.send(
+        [b"not an event", None, {"schema": 1, "name": 7}],
+        keys=[b"x", b"y", b"z"],
+        topic=ward.changes,
+    )
     history = read_history(ward.state)
     assert len(history) > 1
 

@@ -5,6 +5,7 @@ import subprocess
 import threading
 from dataclasses import replace
 
+import polars as pl
 import pytest
 
 from stream_fs.model.errors import InputError, SettingsError
@@ -49,6 +50,18 @@ def test_a_file_that_was_moved_is_not_counted_again(config, tmp_path):
     run(config)
     moved = write_csv(tmp_path / "moved.csv", 4_100)
     assert run(replace(config, files=(str(moved),))).totals.counted == 4_100
+
+
+@pytest.mark.parametrize("ending", ["csv", "ndjson", "json", "parquet", "excel"])
+def test_a_file_that_grew_and_moved_gives_only_its_new_rows(config, tmp_path, ending):
+    def counted_after(name, records):
+        path = tmp_path / f"{name}.{ending.replace('excel', 'xlsx')}"
+        getattr(pl.DataFrame(list(records)), f"write_{ending}")(path)
+        return run(replace(config, files=(str(path),))).totals.counted
+
+    assert counted_after("first", patients(200)) == 200
+    assert counted_after("grown", patients(250)) == 250
+    assert counted_after("other", patients(300, seed=1)) == 550
 
 
 def test_another_file_under_the_same_name_is_refused(config, tmp_path):

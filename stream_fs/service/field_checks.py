@@ -1,4 +1,4 @@
-"""Noticing that records lack the fields that the settings name, the outcome's above all."""
+"""Checks that the records have the fields that the settings name, above all the outcome."""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -13,11 +13,11 @@ from stream_fs.service.source import Step
 
 log = logging.getLogger(__name__)
 
-LONG_RUN = 100
-"""So many records in a row that are dropped for lack of the field suggest that it was renamed."""
+DROPPED_IN_A_ROW = 100
+"""If so many records in a row lack the outcome field, it was probably renamed."""
 
 
-def _complaint(targets: Sequence[str], fields: Collection[str], read: int) -> str:
+def _no_outcome_message(targets: Sequence[str], fields: Collection[str], read: int) -> str:
     hint = "".join(did_you_mean(target, fields) for target in targets) or " Check --target."
     return (
         f"None of {plural(read, 'record')} has the outcome field {listed(targets, 'or')}, "
@@ -30,7 +30,7 @@ def check_fields(engine: Engine, records: int) -> None:
     if not records:
         raise InputError("The input holds no record that can be read.")
     if unseen := [target for target in engine.reading.targets if target not in engine.fields]:
-        raise InputError(_complaint(unseen, engine.fields, records))
+        raise InputError(_no_outcome_message(unseen, engine.fields, records))
     for warning in unmatched(engine.reading, engine.fields):
         log.warning("%s", warning)
 
@@ -81,21 +81,23 @@ class FieldWatch:
 
     def _warn(self) -> None:
         """Say that outcomes are lacking, and again each time that such records have doubled."""
-        if self._lacking < max(2 * self._warned_at, 1 if self._unseen else LONG_RUN):
+        if self._lacking < max(2 * self._warned_at, 1 if self._unseen else DROPPED_IN_A_ROW):
             return
         self._warned_at = self._lacking
         if self._unseen:
-            log.warning("%s", self._spell(_complaint(self._unseen, self._fields, self._lacking)))
+            log.warning(
+                "%s", self._spell(_no_outcome_message(self._unseen, self._fields, self._lacking))
+            )
         else:
             said = (plural(self._lacking, "record"), listed(self._reading.targets, "or"))
             log.warning("The last %s lack the outcome field %s, and were dropped.", *said)
 
     def _refuse_if_misspelt(self) -> None:
         """At the input's end. Keyed records may rightly wait for outcomes from another run."""
-        wrong = [t for t in self._unseen if not self._keyed or _has_near_twin(t, self._fields)]
+        wrong = [t for t in self._unseen if not self._keyed or _has_similar_name(t, self._fields)]
         if wrong and self._lacking:
-            raise InputError(_complaint(wrong, self._fields, self._lacking))
+            raise InputError(_no_outcome_message(wrong, self._fields, self._lacking))
 
 
-def _has_near_twin(target: str, fields: Collection[str]) -> bool:
+def _has_similar_name(target: str, fields: Collection[str]) -> bool:
     return bool(get_close_matches(target.casefold(), map(str.casefold, fields), cutoff=0.85))
