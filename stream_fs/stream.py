@@ -26,6 +26,8 @@ from stream_fs.store.store import HISTORY, Store
 
 Record = Mapping[str, Any]
 
+_NOT_KEYWORDS = ("settings", "targets", "message_key", "encoding", "sheet")
+
 
 class Stream:
     """Give it batches of records, and it returns each change of the outcomes' key features.
@@ -52,6 +54,7 @@ class Stream:
         memory: int | str | None = None,
         **settings: Any,
     ) -> None:
+        signature(Stream).bind(target, **settings)  # Raises TypeError for an unknown keyword.
         given = {name: value for name, value in settings.items() if value is not None}
         search = Search(**{f.name: given.pop(f.name) for f in fields(Search) if f.name in given})
         reading = Reading(several(target), **given)
@@ -157,11 +160,11 @@ class Stream:
 
 
 def _signature() -> Signature:
-    """With each setting in place of `**settings`, for `help` and completion."""
+    """With each setting in place of `**settings`, except those for files and Kafka."""
     parameters = [
         p for kind in (Stream, Reading, Search) for p in signature(kind).parameters.values()
     ]
-    target, *others = (p for p in parameters if p.name not in ("settings", "targets"))
+    target, *others = (p for p in parameters if p.name not in _NOT_KEYWORDS)
     keyword = Parameter.KEYWORD_ONLY
     return Signature([target, *(p.replace(kind=keyword, annotation=p.empty) for p in others)])
 

@@ -63,7 +63,7 @@ class CausalSelector(Selector):
         """Count more records and reselect, starting from the present set."""
         first = not hasattr(self, "engine_")
         engine = self._engine() if first else self.engine_
-        engine.search = self._search()
+        self._set_search(engine)
         changes = engine.process(self._read(X, y, engine.reading, reset=first))
         self.engine_ = engine
         if changes:
@@ -88,10 +88,12 @@ class CausalSelector(Selector):
         return self.engine_.explain(TARGET)
 
     def _select(self, engine: Engine, target: str) -> Sequence[str]:
-        engine.search = self._search()
+        self._set_search(engine)
         self.engine_ = engine
         return engine.select()[0].names
 
-    def _search(self) -> Search:
+    def _set_search(self, engine: Engine) -> None:
         selector = "g2-classic" if self.classic else "g2"
-        return Search(selector, self.alpha, self.max_features, self.min_information)  # type: ignore[arg-type]
+        wanted: Any = (selector, self.alpha, self.max_features, self.min_information)
+        if wanted != tuple(vars(engine.search).values()):  # Checking them takes a while.
+            engine.search = Search(*wanted)

@@ -28,6 +28,22 @@ _nats = units.number(float, lambda nats: nats >= 0, "must be a number, and canno
 MessageKey = Annotated[bool, reading_option(help="The message's key identifies a record.")]
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise units.Invalid("is not a known encoding, such as utf-8 or cp1252") from None
+    return name
+
+
+Encoding = Annotated[
+    str | None, reading_option("NAME", "The encoding of text files, such as cp1252.", _encoding)
+]
+Sheet = Annotated[
+    str | None, reading_option("NAME|N", "The workbook's sheet to read, by name or number.")
+]
+
+
 def _cuts(given: Any) -> tuple[float, ...]:
     cuts = tuple(map(_cut, several(given)))
     if list(cuts) != sorted(set(cuts)) or len(cuts) > MAX_CUTS:
@@ -65,7 +81,7 @@ def _columns(given: Mapping[Any, Any]) -> dict[str, Column]:
 
 @dataclass(frozen=True)
 class Reading(Settings):
-    """How records become counts. Stored state is tied to these settings."""
+    """How records become counts. Stored state is tied to the settings that are compared."""
 
     targets: Annotated[
         tuple[str, ...], Option("COL", "The outcome. Repeat it for several.", name="target")
@@ -103,6 +119,8 @@ class Reading(Settings):
         ),
     ] = field(default_factory=dict)
     categorical: Annotated[bool, reading_option(help="Read every number as a category.")] = False
+    encoding: Encoding = field(default=None, compare=False)
+    sheet: Sheet = field(default=None, compare=False)
 
     def check(self) -> None:
         if len(set(self.targets)) < len(self.targets):

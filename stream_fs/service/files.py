@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class FileSource:
-    """A file is known by its path or, if it was moved or copied, by the checksum of what was read."""
+    """A file is known by its path or, if it was moved or copied, by the checksum of its rows."""
 
     def __init__(
         self, config: RunConfig, positions: Mapping[str, Any], stop: threading.Event

@@ -19,7 +19,6 @@ from stream_fs.kafka.outage import Outage, Stopped
 from stream_fs.model.errors import BrokerError, InputError, SettingsError, StateError
 from stream_fs.model.settings import Reading
 from stream_fs.service.config import RunConfig
-from stream_fs.service.metrics import Metrics
 from stream_fs.service.source import NOTHING, Step
 from stream_fs.sources.messages.decoder import Decoder, RegistryUnavailable, Reject
 from stream_fs.store.status import Status
@@ -108,18 +107,17 @@ class TopicSource:
         config: RunConfig,
         status: Status,
         brokers: Brokers,
-        metrics: Metrics | None = None,
-        fields: Sequence[str] = (),
+        fields: Sequence[str],
         *,
         partition: int | None = None,
     ) -> None:
         """With `partition`, only that one of each topic is read."""
-        self._config, self._brokers, self._metrics = config, brokers, metrics
+        self._config, self._brokers = config, brokers
         self.replayable = config.until_end
         self._group = f"stream-fs-{status.name}"
         self._group_committed = 0.0
         self._decoder = Decoder(config.reading, registry=config.registry, fields=fields)
-        self._registry = Outage("registry", "the schema registry", (metrics or brokers).reachable)
+        self._registry = Outage("registry", "the schema registry", brokers.reachable)
         self._registry.end()
         self._has_decoded = False
 
@@ -133,8 +131,6 @@ class TopicSource:
         self._backlog = self._follower.behind
         self.lag = self._follower.lag
         """As of the start. Each step has a newer one."""
-        if metrics:
-            metrics.lag = self.lag
 
     def close(self) -> None:
         self._follower.close()
@@ -172,8 +168,7 @@ class TopicSource:
         while True:
             began = time.perf_counter()
             try:
-                with self._metrics.timing("decode") if self._metrics else contextlib.nullcontext():
-                    decoded = decode(self._decoder, messages, self._topics)
+                decoded = decode(self._decoder, messages, self._topics)
             except RegistryUnavailable as error:
                 self._registry.begin(str(error))
                 if self._brokers.stop.wait(IDLE_SECONDS):
@@ -192,8 +187,6 @@ class TopicSource:
 
     def stored(self, *, closing: bool = False) -> None:
         """Tell the consumer group, only for lag tools: a restart uses the stored offsets."""
-        if self._metrics:
-            self._metrics.lag = self._follower.lag
         if closing or time.monotonic() - self._group_committed > GROUP_COMMIT_SECONDS:
             offsets = {p: OffsetAndMetadata(at, "", -1) for p, at in self._follower.offsets.items()}
             self._brokers.ask_best_effort(

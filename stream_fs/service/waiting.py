@@ -6,8 +6,6 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from stream_fs.kafka.outage import Stopped as Stopped
-
 
 @contextlib.contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:

@@ -54,7 +54,7 @@ def contradictions(stored: Status, reading: Reading, name: str) -> list[str]:
             was = ", ".join(was)
         else:
             same = was == given
-        if same:
+        if same or not setting.compare:
             continue
         if setting.name == "columns":
             changed = sorted(c for c in {*was, *given} if was.get(c) != given.get(c))
@@ -85,7 +85,8 @@ class State:
             self.status = Status(name or default_name, reading, search, sharded=make is not Engine)
             self.engine = make(reading, search, self.status.name)
         else:
-            reading = replace(stored.reading, exclude=reading.exclude)
+            free = {f.name: getattr(reading, f.name) for f in fields(Reading) if not f.compare}
+            reading = replace(stored.reading, exclude=reading.exclude, **free)
             self.status = replace(stored, reading=reading, search=search)
             self.engine = _restore(store, self.status, make)
         self.settings_changed = stored is not None and stored != self.status

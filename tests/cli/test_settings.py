@@ -35,6 +35,8 @@ EVERYTHING = {
     "time-column": "at",
     "label-separator": "|",
     "no-header": True,
+    "encoding": "cp1252",
+    "sheet": 2,
     "selector": "g2-classic",
     "alpha": 0.01,
     "max-features": 4,
@@ -136,6 +138,7 @@ def test_every_option_can_come_by_every_way(way, configured, monkeypatch):
     )
     config = configured(*arguments, toml="\n".join(lines))
     assert vars(config) == vars(EXPECTED) | {"kafka": kafka}
+    assert (config.reading.encoding, config.reading.sheet) == ("cp1252", "2")
     assert "hunter2" not in repr(config)
 
 
@@ -227,6 +230,7 @@ def test_the_environment_can_name_the_file_and_hold_the_password(configured, mon
         ("alpha = [0.1, 0.2]", "takes one alpha"),
         ("[window]\ndays = 3", "not a table"),
         ('window = "3 months"', "90d"),
+        ('encoding = "hex"', "not a known encoding"),
         ('memory = "lots"', "512MB"),
         ('columns = ["age"]', "table of its own"),
         ('[columns.age]\ncuts = ["old"]', "must be numbers"),

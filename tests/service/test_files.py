@@ -64,6 +64,12 @@ def test_a_file_that_grew_and_moved_gives_only_its_new_rows(config, tmp_path, en
     assert counted_after("other", patients(300, seed=1)) == 550
 
 
+def test_the_encoding_may_change_between_runs(config):
+    run(config)
+    status = run(replace(config, reading=Reading((OUTCOME,), encoding="cp1252")))
+    assert (status.totals.counted, read_status(config.state).reading.encoding) == (4_000, "cp1252")
+
+
 def test_another_file_under_the_same_name_is_refused(config, tmp_path):
     run(config)
     write_csv(tmp_path / "stays.csv", 5_000, seed=1)
