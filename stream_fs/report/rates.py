@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stream_fs.report.disclosure import POOLED, SMALL, Folded, rounded
-from stream_fs.tally.labels import ABSENT, NOT_YET, RARE
+from stream_fs.tally.labels import NO_VALUE, NOT_YET, RARE
 
 _Z = 1.959964
 _MOST_PANELS = 3
@@ -127,7 +127,7 @@ def _place(rate: Rate, ordered: Collection[str]) -> tuple[int, float]:
     """Bins as they come, then named values by falling rate, then the rest."""
     if rate.label in ordered:
         return 0, 0
-    return 2 if rate.label in (ABSENT, NOT_YET, RARE, POOLED) else 1, -rate.least - rate.most
+    return 2 if rate.label in (NO_VALUE, NOT_YET, RARE, POOLED) else 1, -rate.least - rate.most
 
 
 def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
@@ -151,6 +151,6 @@ def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
 
 
 def _when(rate: Rate, ordered: Collection[str]) -> str:
-    if rate.label in (ABSENT, RARE, POOLED):
-        return "it is not recorded" if rate.label == ABSENT else "it has an uncommon value"
+    if rate.label in (NO_VALUE, RARE, POOLED):
+        return "it is not recorded" if rate.label == NO_VALUE else "it has an uncommon value"
     return f"it is {rate.label}" if rate.label in ordered else f"it is “{rate.label}”"
