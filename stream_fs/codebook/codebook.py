@@ -41,7 +41,8 @@ class Codebook:
     def levels(self) -> Levels:
         """The level of each entry of the dictionary."""
         dictionary = self._dictionary
-        _assign(self.rules, *dictionary.entries[:3], dictionary.levelled, dictionary.levels)
+        if dictionary.levelled.tobytes() != dictionary.size.tobytes():
+            _assign(self.rules, *dictionary.entries[:3], dictionary.levelled, dictionary.levels)
         return dictionary.levels
 
     def apply(self, symbols: Symbols, out: Levels, columns: Ints | None = None) -> None:
@@ -49,7 +50,8 @@ class Codebook:
         (start, size, _, counts), levels = self._dictionary.entries, self.levels
         if columns is None:
             columns = _shift(start, size, counts, levels, symbols, out)
-        translate(symbols, columns, start, levels, out)
+        if len(columns):
+            translate(symbols, columns, start, levels, out)
 
     def adopt(self, columns: Ints, rules: Rules) -> Ints:
         """Put rules in force, for every new column too. Returns the columns that changed."""
@@ -78,7 +80,7 @@ class Codebook:
         if len(watched := np.arange(ruled) if review else self._possibly_late):
             now = _level_counts(start, size, counts, self.levels, watched)
             due[watched] |= (now > 2 * self._basis[watched] + COMMON).any(axis=1)
-        return np.flatnonzero(due)
+        return due.nonzero()[0]
 
     def named_words(self, least: int | Ints = COMMON) -> list[tuple[int, int]]:
         """The column and value of each word that has a level of its own and `least` records."""

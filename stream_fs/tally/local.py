@@ -185,7 +185,7 @@ class LocalRecords:
     def _widen(self) -> None:
         if (width := len(self.columns.names)) > len(self._owners):
             self._owners = np.pad(self._owners, (0, width - len(self._owners)))
-        self.ledger.widen(width)
+            self.ledger.widen(width)
 
     def _make_room(self) -> None:
         """Coarsen fractions early, which gives the same result and keeps a wide table small.
