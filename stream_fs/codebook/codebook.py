@@ -4,7 +4,7 @@ import lz4.frame
 import numpy as np
 
 from stream_fs.codebook.rules import LIST, NO_LEVEL, NUMBER, OUTCOME, RULE, Rules, shape
-from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index
+from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index, spans
 from stream_fs.kernels.jit import kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
     LEADING,
@@ -35,6 +35,8 @@ class Codebook:
         self.rules, self.shape = rules, shape(rules)
         self.candidates = np.flatnonzero(rules["kind"] >= NUMBER)
         self.has_values = rules["bins"] + rules["named"] > 0
+        self._worded = np.flatnonzero(np.isnan(rules["marks"].view(np.float64)).any(axis=1))
+        """The columns in which a word has a level of its own."""
         self._packed: bytes | None = None
 
     @property
@@ -84,11 +86,11 @@ class Codebook:
 
     def named_words(self, least: int | Ints = COMMON) -> list[tuple[int, int]]:
         """The column and value of each word that has a level of its own and `least` records."""
-        start, size, values, counts = self._dictionary.entries
-        entries = np.flatnonzero((counts > 0) & np.isnan(values.view(np.float64)))
-        columns = np.searchsorted(start, entries, side="right") - 1
+        (start, size, values, counts), worded = self._dictionary.entries, self._worded
+        entries = spans(start[worded] + ZERO, size[worded] - ZERO)
+        columns = np.repeat(worded, size[worded] - ZERO)
         named = self.levels[entries] < (self.rules["bins"] + self.rules["named"])[columns]
-        named &= entries - start[columns] >= ZERO
+        named &= np.isnan(values[entries].view(np.float64))
         named &= counts[entries] >= np.broadcast_to(least, len(size))[columns]
         return list(zip(columns[named].tolist(), values[entries[named]].tolist(), strict=True))
 

@@ -75,6 +75,7 @@ class Dictionary:
         """Each column's size after its last compaction."""
         self.levels, self.levelled = np.zeros(0, np.uint8), none
         """For the codebook: each entry's level, and how many of each column's have one so far."""
+        self._loading: list[tuple[Ints, Ints]] = []
         self._slots: Symbols = np.zeros(0, np.uint16)
 
     @property
@@ -217,13 +218,17 @@ class Dictionary:
             out.chunk["dropped"] = bits
 
     def load(self, stored: Stored) -> None:
+        """The chunks' values are gathered, and added all at once when the head comes."""
         if "entries" in stored:
             added, values = stored["entries"]
-            self.intern(values.copy(), np.repeat(np.arange(len(added)), added))
+            self._loading.append((values, np.repeat(np.arange(len(added)), added)))
         if "dropped" in stored:
             self.dropped_bits = stored["dropped"].astype(np.int64)
         if "begun" in stored:
             self.begun[: len(stored["begun"])] = stored["begun"]
+            if self._loading:
+                self.intern(*map(np.concatenate, zip(*self._loading, strict=True)))
+                self._loading = []
 
 
 @inlined
