@@ -17,7 +17,6 @@ from stream_fs.tally.tally import Tally
 
 RARE, UNNAMED = "(other values)", "(a rare value)"
 NO_VALUE, NOT_YET = "(missing)", "(not yet collected)"
-ABSENT = NO_VALUE
 _ABOVE_ZERO = math.ulp(0)
 
 
