@@ -9,8 +9,8 @@ import pytest
 
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Column, Reading
-from stream_fs.sources.files import blocks, delimited
 from stream_fs.sources.files.reader import FileReader, raw_records, read_files
+from stream_fs.sources.files.text import blocks, delimited
 from stream_fs.sources.messages.decoder import Decoder, from_records
 from tests.batches import file_records, records_of, saved
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.sources.files.lines import HEAD_BYTES, HEAD_LINES, Lines, text_blocks
 from stream_fs.sources.files.open_file import OpenFile
+from stream_fs.sources.files.text.lines import HEAD_BYTES, HEAD_LINES, Lines, text_blocks
 
 _COMPRESSIONS = {
     "gzip:open": rb"\x1f\x8b",
@@ -22,8 +22,8 @@ _COMPRESSIONS = {
     "lzma:open": rb"\xfd7zXZ\x00",
 }
 _BINARY_FORMATS = {
-    "stream_fs.sources.files.parquet:parquet_tables": rb"PAR1[\x00-\x08\x15]",
-    "stream_fs.sources.files.workbooks:workbook_tables": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "stream_fs.sources.files.binary.parquet:parquet_tables": rb"PAR1[\x00-\x08\x15]",
+    "stream_fs.sources.files.binary.workbooks:workbook_tables": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
 _JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))|(.*\n){1,3}\{".*\}[ \t]*\n')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -81,11 +81,11 @@ def _text_tables(file: OpenFile, lines: Lines, head: bytes) -> Iterator[RawTable
     suffixes = Path(file.name.lower()).suffixes[-2:]
     suffix = next((suffix for suffix in suffixes if suffix in _JSON_SUFFIXES), "")
     if suffix or _JSON.match(head):
-        from stream_fs.sources.files.documents import json_tables
+        from stream_fs.sources.files.text.documents import json_tables
 
         return json_tables(file, lines, suffix)
     if len(head.translate(None, _CONTROLS)) < 0.95 * len(head) - 1:
         raise InputError("It is not CSV, TSV, JSON, JSON Lines, Parquet or Excel.")
-    from stream_fs.sources.files.delimited import Delimited
+    from stream_fs.sources.files.text.delimited import Delimited
 
     return Delimited(file, lines).tables()

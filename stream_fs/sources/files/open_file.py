@@ -9,7 +9,7 @@ from crc32c import crc32c
 
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-from stream_fs.sources.files.lines import Lines
+from stream_fs.sources.files.text.lines import Lines
 
 log = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.formats import read_tables
-from stream_fs.sources.files.lines import EVERYTHING
 from stream_fs.sources.files.open_file import OpenFile, Rows
 from stream_fs.sources.files.prefetch import Prefetcher
 from stream_fs.sources.files.records import table_records
+from stream_fs.sources.files.text.lines import EVERYTHING
 
 STDIN = "-"
 

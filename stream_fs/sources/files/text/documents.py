@@ -9,8 +9,8 @@ from stream_fs.cells.limits import MAX_DOCUMENT_BYTES, Unreadable
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-from stream_fs.sources.files.lines import EVERYTHING, TABLE_BYTES, Lines
 from stream_fs.sources.files.open_file import OpenFile, Rows
+from stream_fs.sources.files.text.lines import EVERYTHING, TABLE_BYTES, Lines
 from stream_fs.sources.messages.decoder import Decoder
 from stream_fs.sources.messages.parsing import parse_json
 

@@ -12,9 +12,9 @@ from stream_fs.cells.names import clean_text
 from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.sources.files.layout import TITLE_ROWS, find_layout
-from stream_fs.sources.files.lines import HEAD_LINES
+from stream_fs.sources.files.layout.layout import TITLE_ROWS, find_layout
 from stream_fs.sources.files.open_file import OpenFile, Rows
+from stream_fs.sources.files.text.lines import HEAD_LINES
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,15 @@ from stream_fs.cells.table import RawColumn, RawTable
 from stream_fs.cells.times import shows_day_first
 from stream_fs.cells.values import Rule
 from stream_fs.model.errors import InputError
-from stream_fs.sources.files.fields import Row, is_blank, is_marker, is_number, joined, number_in
-from stream_fs.sources.files.header import column_names, distinct, numbered
+from stream_fs.sources.files.layout.fields import (
+    Row,
+    is_blank,
+    is_marker,
+    is_number,
+    joined,
+    number_in,
+)
+from stream_fs.sources.files.layout.header import column_names, distinct, numbered
 
 log = logging.getLogger(__name__)
 

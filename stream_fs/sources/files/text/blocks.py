@@ -10,7 +10,7 @@ import polars as pl
 from stream_fs.cells.numerals import PLAIN
 from stream_fs.cells.table import RawTable
 from stream_fs.cells.values import Rule, is_missing
-from stream_fs.sources.files.layout import TOTALS, Layout
+from stream_fs.sources.files.layout.layout import TOTALS, Layout
 from stream_fs.sources.frames.polars_frames import coded_columns, new_categories
 
 _QUOTE, _LINE_END = b'"\n'

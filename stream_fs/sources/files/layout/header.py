@@ -5,7 +5,7 @@ from collections import Counter
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.values import spell
 from stream_fs.model.errors import InputError
-from stream_fs.sources.files.fields import Row, is_blank, is_number
+from stream_fs.sources.files.layout.fields import Row, is_blank, is_number
 
 ROW_NAME = "row_name"
 

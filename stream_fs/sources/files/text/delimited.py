@@ -10,10 +10,16 @@ from stream_fs.cells.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
 from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.sources.files.fields import Row
-from stream_fs.sources.files.layout import find_layout, padded
-from stream_fs.sources.files.lines import EVERYTHING, HEAD_BYTES, HEAD_LINES, TABLE_BYTES, Lines
+from stream_fs.sources.files.layout.fields import Row
+from stream_fs.sources.files.layout.layout import find_layout, padded
 from stream_fs.sources.files.open_file import OpenFile
+from stream_fs.sources.files.text.lines import (
+    EVERYTHING,
+    HEAD_BYTES,
+    HEAD_LINES,
+    TABLE_BYTES,
+    Lines,
+)
 
 POLARS_FROM_BYTES = 1 << 20
 """Below this, a file is read in less time than it takes to import polars."""
@@ -61,7 +67,7 @@ class Delimited:
             large = seen >= POLARS_FROM_BYTES and len(block) >= _SMALLEST_BLOCK
             seen += len(block)
             if large and not self._held and self._separator != " ":
-                from stream_fs.sources.files.blocks import Blocks
+                from stream_fs.sources.files.text.blocks import Blocks
 
                 rules = () if file.verbatim else self._rules
                 blocks = blocks or Blocks(layout, rules, self._separator)

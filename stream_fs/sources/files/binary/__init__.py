@@ -1,0 +1,1 @@
+"""Parquet, workbooks, zip archives, and the files of SPSS, Stata and SAS."""
