@@ -1,7 +1,8 @@
 """Gathers records, each with fields of its own, into columns."""
 
+from array import array
 from collections.abc import Iterable
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,18 +45,19 @@ class Collector:
         self._known, self._expected = known, expected
         self._places: dict[str, int] = {}
         self._place_of_key: dict[Any, int] = {}
-        self._shapes: dict[Shape, list[int]] = {}
-        self._columns: list[list[int]] = []
+        self._shapes: dict[Shape, array[int]] = {}
+        self._columns: list[array[int]] = []
         self._values: list[Any] = []
 
     def __len__(self) -> int:
         return len(self._columns)
 
-    def add(self, record: dict[Any, Any]) -> None:
-        """Add a record that has no object inside it."""
+    def add(self, record: dict[Any, Any]) -> int:
+        """Add a record that has no object inside it, and return its row."""
         shape = tuple(record)
         self._columns.append(self._shapes.get(shape) or self._new_shape(shape))
         self._values.extend(record.values())
+        return len(self._columns) - 1
 
     def add_columns(self, keys: Iterable[Any], records: int) -> None:
         """Make a column for each new field. If that would pass a limit, make none and raise."""
@@ -73,17 +75,17 @@ class Collector:
         for key, name in fresh.items():
             self._place_of_key[key] = self._places.setdefault(name, len(self._places))
 
-    def _new_shape(self, shape: Shape) -> list[int]:
+    def _new_shape(self, shape: Shape) -> "array[int]":
         if not all(map(self._place_of_key.__contains__, shape)):
             self.add_columns(shape, 1)
-        columns = self._shapes[shape] = list(map(self._place_of_key.__getitem__, shape))
+        columns = self._shapes[shape] = array("i", list(map(self._place_of_key.__getitem__, shape)))
         return columns
 
     def columns(self) -> tuple[list[str], list[RawColumn]]:
         names, width = list(self._places), len(self._places)
-        if list(self._shapes.values()) == [list(range(width))]:
+        if list(self._shapes.values()) == [array("i", range(width))]:
             return names, [self._values[column::width] for column in range(width)]
-        places = np.fromiter(chain.from_iterable(self._columns), np.min_scalar_type(width))
+        places = np.frombuffer(b"".join(self._columns), np.intc).astype(np.min_scalar_type(width))
         order = np.argsort(places, kind="stable")
         rows = np.arange(len(self)).repeat(list(map(len, self._columns)))[order]
         values = objects(self._values)[order].tolist()

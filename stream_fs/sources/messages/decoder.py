@@ -122,7 +122,8 @@ class Decoder:
                 elif reading.key is None:
                     rows.add(message)
                 else:
-                    _add(rows, [self._flat_entry(message, key)], entries)
+                    entry = self._flat_entry(message, key)
+                    entries[rows.add(entry.record)] = entry
             except Unreadable as error:
                 rejects.append(Reject(index, str(error)))
             ends.append(len(rows))
@@ -261,8 +262,7 @@ def _add(rows: Collector, new: list[_Entry], by_row: dict[int, _Entry]) -> None:
     if len(new) > 1:
         rows.add_columns([field for entry in new for field in entry.record], len(new))
     for entry in new:
-        rows.add(entry.record)
-        by_row[len(rows) - 1] = entry
+        by_row[rows.add(entry.record)] = entry
 
 
 def from_records(
