@@ -34,7 +34,7 @@ test: .venv/.tools
 lowest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
-		--extra avro pyproject.toml > $(LOWEST)/requirements.txt
+		--extra avro --extra stats pyproject.toml > $(LOWEST)/requirements.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --requirement $(LOWEST)/requirements.txt \
 		hypothesis jsonschema pandas pyarrow pytest xlsxwriter
 	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python -m pytest --quiet \

@@ -16,7 +16,7 @@ from stream_fs.model import units
 from stream_fs.model.errors import SettingsError
 from stream_fs.model.options import Option
 from stream_fs.model.phrases import SELECTORS, plural
-from stream_fs.model.settings import Cluster
+from stream_fs.model.settings import Cluster, Encoding, Reading, Sheet
 from stream_fs.service import logs
 from stream_fs.service.config import Files, NoHeader, RunConfig, StateDirectory, service_option
 
@@ -119,6 +119,8 @@ def produce(
         float | None, Option("N", "Send at most this many records a second.", units.above_zero)
     ] = None,
     no_header: NoHeader = False,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Send the records of files to a topic, one JSON message each."""
     if bool(files) == generated:
@@ -127,7 +129,8 @@ def produce(
     from stream_fs.patients import patients
     from stream_fs.sources.files.reader import raw_records
 
-    read = chain.from_iterable(raw_records(file, header=not no_header) for file in files)
+    reading = Reading(encoding=encoding, sheet=sheet)
+    read = chain.from_iterable(raw_records(file, reading, header=not no_header) for file in files)
     with progress("Sending") as advance:
         sent = send(
             islice(patients() if generated else read, limit),

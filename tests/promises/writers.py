@@ -3,14 +3,17 @@
 import bz2
 import csv
 import gzip
+import io
 import json
 import lzma
+import zipfile
 from functools import partial
 
 import pandas as pd
 import polars as pl
 import pyarrow
 import pyarrow.parquet
+import pyreadstat
 
 from tests.promises.tables import nested
 
@@ -43,6 +46,31 @@ def _json_without_nulls(path, rows):
     _json_lines(path, [{k: v for k, v in row.items() if v is not None} for row in rows])
 
 
+def _with_plain_names(write, path, rows):
+    """Stata and SAS allow no dot in a name, so the dots are put back in the written file."""
+    write(flat_frame(rows).rename(columns=lambda name: name.replace(".", "_")), path)
+    content = path.read_bytes()
+    for name in rows[0]:
+        content = content.replace(name.replace(".", "_").encode(), name.encode())
+    path.write_bytes(content)
+
+
+def _labelled_sav(path, rows):
+    """Each word as a code with a label, and each gap as a declared missing code."""
+    frame, labels = flat_frame(rows), {}
+    for name in frame.select_dtypes(exclude="number"):
+        frame[name], words = frame[name].factorize()
+        labels[name] = {-1: "not asked", **dict(enumerate(words))}
+    missing = {name: [-1] for name in labels}
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges=missing)
+
+
+def _zipped(content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("stays", content)
+    return packed.getvalue()
+
+
 FILES = {
     "commas.csv": partial(_delimited, delimiter=","),
     "semicolons.csv": partial(_delimited, delimiter=";"),
@@ -56,10 +84,15 @@ FILES = {
     "split.json": lambda path, rows: pd.DataFrame(rows).to_json(path, orient="split"),
     "nested.parquet": lambda path, rows: pyarrow.parquet.write_table(arrow_table(rows), path),
     "workbook.xlsx": lambda path, rows: flat_frame(rows).to_excel(path, index=False),
+    "spss.sav": lambda path, rows: pyreadstat.write_sav(flat_frame(rows), path),
+    "spss.zsav": lambda path, rows: pyreadstat.write_sav(flat_frame(rows), path, compress=True),
+    "labelled.sav": _labelled_sav,
+    "stata.dta": partial(_with_plain_names, pyreadstat.write_dta),
+    "sas.xpt": partial(_with_plain_names, pyreadstat.write_xport),
 }
 """By file name, what writes the rows to a path."""
 
-COMPRESSIONS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+COMPRESSIONS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zip": _zipped}
 """By suffix, what compresses a file's bytes."""
 
 FRAMES = {

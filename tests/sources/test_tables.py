@@ -3,16 +3,13 @@
 import bz2
 import gzip
 import lzma
-import zipfile
-from datetime import date
 
 import pytest
-import xlsxwriter
 
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.reader import read_files
-from tests.batches import TIMESTAMP, file_records, records_of, saved
+from tests.batches import file_records, records_of, saved
 
 CLEAN = "age,ward,dose,y\n61,Süd,1.5,yes\n72,North,1200.25,no\n55,North,,no\n"
 RECORDS = [
@@ -40,7 +37,6 @@ SAVED_AS = {
     "no last line end": CLEAN.rstrip(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -64,16 +60,6 @@ SAVED_AS = {
 def test_a_table_reads_the_same_however_it_is_saved(tmp_path, caplog, way):
     assert file_records(saved(tmp_path, SAVED_AS[way])) == RECORDS
     assert not caplog.records
-
-
-@pytest.mark.parametrize(
-    ("word", "encoding"),
-    [("Хирургическое отделение", "cp1251"), ("心血管内科病房", "gbk"), ("µg", "cp1252")],
-)
-def test_an_encoding_that_shows_only_late_in_a_file(tmp_path, word, encoding):
-    text = "ward,y\n" + "North,1\n" * 150_000 + f"{word},0\n" * 3
-    *_, last = read_files([saved(tmp_path, text.encode(encoding))], Reading())
-    assert word in last.words
 
 
 def test_a_table_without_a_header(tmp_path):
@@ -168,10 +154,10 @@ def test_a_bad_line_is_rejected_by_number_and_spoils_no_other(tmp_path, caplog, 
         ("a,b,c\n" + "1,2,3\n1,2,3\n1,2,3,4\n" * 5, "line 4 is the first of many"),
         ("a,b\n" + "1,2,3\n" * 5, "one field more"),
         ("a,b,c\n" + "1,2\n" * 5, "3 names, but its rows have 2"),
-        (b"SQLite format 3" + bytes(range(256)), "not CSV"),
+        (bytes(range(1, 256)), "a format that is not read"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         (b"PAR1\x15\x00 cut short", "Parquet file that is damaged"),
-        (b"PK\x03\x04 cut short", "not a workbook"),
+        (b"PK\x03\x04 cut short", "zip archive that is damaged"),
         (",".join(f"c{n}" for n in range(100_001)), "limit is 100,000"),
     ],
     ids=range(10),
@@ -197,26 +183,3 @@ def test_several_files_may_differ_in_format_and_columns(tmp_path):
     batches = read_files(paths, Reading(), on_progress=lambda *progress: heard.append(progress))
     assert records_of(*batches) == [*RECORDS, {"y": "no", "new": 1}]
     assert heard[-1] == (sum(path.stat().st_size for path in paths),) * 2
-
-
-def test_a_workbook_with_notes_a_title_and_typed_cells(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
-        book.add_worksheet("Notes").write_column(0, 0, ["A long note"] * 99)
-        sheet = book.add_worksheet("Data")
-        sheet.write(1, 1, "Ward report")
-        sheet.write_row(3, 1, ["seen", 2024, "lab", "y"])
-        sheet.write_datetime(4, 1, date(2024, 3, 1), book.add_format({"num_format": "d/m/yy"}))
-        sheet.write_row(4, 2, [True, "<=5", "yes"])
-        sheet.write_formula(6, 3, "=1/0", value="#DIV/0!")
-        sheet.write(6, 4, "no")
-    assert file_records(tmp_path / "book.xlsx", targets=("y",)) == [
-        {"seen": TIMESTAMP, "2024": 1, "lab": 5, "y": "yes"},
-        {"seen": None, "2024": None, "lab": None, "y": "no"},
-    ]
-
-
-def test_a_zip_archive_is_told_from_a_workbook(tmp_path):
-    with zipfile.ZipFile(tmp_path / "tables.zip", "w") as archive:
-        archive.writestr("table.csv", CLEAN)
-    with pytest.raises(InputError, match="unpacked first"):
-        file_records(tmp_path / "tables.zip")

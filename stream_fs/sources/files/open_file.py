@@ -1,20 +1,32 @@
 """What the reader of each format is handed: its options, and a way to resume and to reject."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 from crc32c import crc32c
 
+from stream_fs.cells.limits import MAX_MESSAGE_BYTES
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
-from stream_fs.sources.files.text.lines import Lines
+from stream_fs.sources.files.text.lines import EVERYTHING, Lines
 
 log = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _BATCH_CELLS = 2 << 20
+_MOST_INFLATION = 250
+"""How many times its packed size a file may take, if it is large and has to be held whole."""
+
+
+def refuse_if_inflated(packed: int, unpacked: int) -> None:
+    if unpacked > max(MAX_MESSAGE_BYTES, _MOST_INFLATION * packed):
+        raise InputError(
+            f"It unpacks to over {_MOST_INFLATION} times its size, and would have to be held in "
+            "memory. Unpack it first, or save it as CSV or JSON Lines."
+        )
 
 
 def rows_as_bytes(rows: Any) -> bytes:
@@ -62,8 +74,23 @@ class OpenFile:
     """The position that an earlier run reached."""
     verbatim: bool
     """Whether records are to be sent on: no number is respelled, and no envelope is opened."""
+    bytes_read: Callable[[], int] | None = None
+    """How much of the file on disk has been read. None for a pipe."""
+    member: str = ""
+    """The table's name inside a zip archive."""
     cursor: Lines | Rows | None = None
     _warnings: int = 0
+
+    def whole(self, blocks: Iterable[bytes], limit: int = EVERYTHING) -> bytes:
+        """The blocks joined, ending with the one that passes `limit` bytes."""
+        held = BytesIO()
+        for block in blocks:
+            held.write(block)
+            if self.bytes_read:
+                refuse_if_inflated(self.bytes_read(), held.tell())
+            if held.tell() > limit:
+                break
+        return held.getvalue()
 
     def resume(self, cursor: Lines | Rows) -> None:
         """Pass over what an earlier run has read, and check that it has not changed."""

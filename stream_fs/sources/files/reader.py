@@ -50,9 +50,11 @@ def read_files(
     return batches()
 
 
-def raw_records(path: str | Path, *, header: bool = True) -> Iterator[dict[str, Any]]:
+def raw_records(
+    path: str | Path, reading: Reading | None = None, *, header: bool = True
+) -> Iterator[dict[str, Any]]:
     """A file's records as plain values, to be sent as messages. A pipe's are not held for long."""
-    tables = FileReader(path, Reading(), header=header).tables(1_000, 0.1, verbatim=True)
+    tables = FileReader(path, reading or Reading(), header=header).tables(1_000, 0.1, verbatim=True)
     return (record for table in tables for record in table_records(table))
 
 
@@ -100,11 +102,12 @@ class FileReader:
         file = OpenFile(self._name, self._reading, self._header, size, wait, start, verbatim)
         self._file = file
         with self._naming_the_file(), self._opened() as stream:
+            file.bytes_read = None if live else stream.raw.tell
             for table in read_tables(file, stream, live=live):
                 if self.total is not None and isinstance(rows := file.cursor, Rows):
                     self.done = self.total * rows.taken // len(rows.all)
                 elif not live:
-                    self.done = stream.tell()
+                    self.done = stream.raw.tell()
                 if table.length or table.rejected or live:
                     yield table
         self.done = self.total or 0

@@ -28,10 +28,11 @@ def from_frame(X: Any, reading: Reading, *, outcome: tuple[str, Any] | None = No
 
 def frame_table(X: Any) -> RawTable:
     if _is_a(X, "polars", "DataFrame"):
-        from stream_fs.sources.frames.polars_frames import polars_columns
+        from stream_fs.sources.frames.polars_frames import polars_table
+        from stream_fs.sources.frames.polars_types import readable, unreadable_columns
 
-        names, columns = polars_columns(X)
-    elif _is_a(X, "pandas", "DataFrame"):
+        return polars_table(readable(X.drop(unreadable_columns(X.schema))))
+    if _is_a(X, "pandas", "DataFrame"):
         named = any(isinstance(name, str) for name in X.columns.tolist())
         names, columns = pandas_columns(X if named else X.set_axis(_names(X), axis=1))
     else:

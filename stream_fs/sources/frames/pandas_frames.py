@@ -33,5 +33,15 @@ def _leaves(name: Any, series: Any) -> dict[Any, RawColumn]:
     with suppress(TypeError, NotImplementedError):  # Lists and objects have no hash.
         codes, distinct = series.array.factorize()
         return {name: Coded(objects(distinct.tolist()), codes)}
-    values = series.to_numpy(object, na_value=None)
-    return {**spread(str(name), (v.tolist() if type(v) is np.ndarray else v for v in values))}
+    values = [
+        value.tolist() if type(value) is np.ndarray else value
+        for value in series.to_numpy(object, na_value=None)
+    ]
+    if all(value is None or _is_map(value) for value in values) and any(values):
+        values = [dict(pairs or ()) for pairs in values]
+    return {**spread(str(name), values)}
+
+
+def _is_map(value: Any) -> bool:
+    """pandas holds a map from Parquet or Arrow as a list of pairs."""
+    return type(value) is list and all(type(item) is tuple and len(item) == 2 for item in value)

@@ -1,18 +1,24 @@
 """A polars frame's columns."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from stream_fs.cells.table import Coded, RawColumn, Timestamps
+from stream_fs.cells.limits import Unreadable
+from stream_fs.cells.names import clean_text
+from stream_fs.cells.table import Coded, RawColumn, RawTable, Timestamps
+from stream_fs.sources.frames.polars_types import inner_types
+from stream_fs.sources.messages.parsing import parse_json
 from stream_fs.sources.nesting import spread
 
 
-def polars_columns(frame: pl.DataFrame) -> tuple[list[Any], Any]:
-    """The names and the columns of a `RawTable`."""
+def polars_table(frame: pl.DataFrame) -> RawTable:
+    """The table of a frame that `readable` has returned."""
     leaves = [leaf for series in frame for leaf in _leaves(series)]
-    return [name for name, _ in leaves], [column for _, column in leaves]
+    names = [clean_text(name) for name, _ in leaves]
+    return RawTable(names, [column for _, column in leaves], frame.height)
 
 
 def new_categories() -> pl.Categorical:
@@ -36,13 +42,29 @@ def _leaves(series: pl.Series) -> list[tuple[str, RawColumn]]:
         fields = (field.alias(f"{name}.{field.name}") for field in series.struct.unnest())
         return [leaf for field in fields for leaf in _leaves(field)]
     if dtype.is_nested():
-        return list(spread(name, series.to_list(), _leaf_names(name, dtype)).items())
+        names = [] if _has_map(dtype) else _leaf_names(name, dtype)
+        return list(spread(name, series.to_list(), names).items())
+    if dtype == pl.Binary:
+        return list(spread(name, map(_parsed_if_json, series.to_list())).items())
     if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
         own = new_categories()
         return [(name, coded_columns(series.cast(pl.String).cast(own).to_frame("_"), own)[0])]
     if isinstance(dtype, pl.Date | pl.Datetime | pl.Time):
         return [(name, Timestamps(series.is_not_null().to_numpy(), series))]
     return [(name, series.to_numpy() if _fits_numpy(series) else series.to_list())]
+
+
+def _has_map(dtype: Any) -> bool:
+    """A map's fields are named by its values, not by its type."""
+    return isinstance(dtype, pl.Map) or any(map(_has_map, inner_types(dtype)))
+
+
+def _parsed_if_json(value: bytes | None) -> Any:
+    """polars gives Parquet's JSON type as bytes."""
+    if value and value[0] in b'{["':
+        with suppress(Unreadable):
+            return parse_json(value)
+    return value
 
 
 def _fits_numpy(series: pl.Series) -> bool:

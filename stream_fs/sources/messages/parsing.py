@@ -9,6 +9,7 @@ import orjson
 from stream_fs.cells.limits import Unreadable
 from stream_fs.sources.nesting import TOO_DEEP
 
+NOT_UTF8 = "not valid UTF-8"
 MSGPACK_STARTS = frozenset((*range(0x80, 0xA0), *range(0xDC, 0xE0)))
 """The first bytes of a msgpack map or array. No UTF-8 JSON begins with one."""
 
@@ -22,7 +23,7 @@ def parse_json(data: bytes) -> Any:
     try:
         return json.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise Unreadable("not valid UTF-8") from None
+        raise Unreadable(NOT_UTF8) from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}" if error.lineno > 1 else None
         raise Unreadable(f"not valid JSON at {place or f'character {error.colno}'}") from None

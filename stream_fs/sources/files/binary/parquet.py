@@ -1,51 +1,58 @@
 """Parquet files."""
 
+import os
 from collections.abc import Iterator
-from typing import IO
+from contextlib import contextmanager
+from typing import IO, Any
 
 import polars as pl
 
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.sources.files.open_file import OpenFile, Rows, rows_as_bytes
-from stream_fs.sources.frames.arrays import frame_table
+from stream_fs.sources.files.windowed import Windowed
+from stream_fs.sources.frames.polars_frames import polars_table
+from stream_fs.sources.frames.polars_types import readable, unreadable_columns
 
 _WINDOW_CELLS = 1 << 24
 
+# Without these, polars opens no file that has an INTERVAL column or a zone such as +05:30.
+os.environ.update(POLARS_IMPORT_INTERVAL_AS_STRUCT="1", POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1")
+pl.Config.reload_env_vars()
+
 
 def parquet_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
-    rows = _Windowed(content)
-    return map(frame_table, file.slices(Rows(rows, rows.width, _as_bytes)))
+    with _explaining_failure():
+        scan = pl.scan_parquet(content)
+        length, schema = scan.select(pl.len()).collect().item(), scan.collect_schema()
+    scan = scan.drop(unreadable_columns(schema))
+
+    def load(start: int, count: int) -> pl.DataFrame:
+        with _explaining_failure():
+            return readable(scan.slice(start, count).collect())
+
+    rows = Windowed(length, _WINDOW_CELLS // max(len(schema), 1), load)
+    return map(polars_table, file.slices(Rows(rows, len(schema), _as_bytes)))
 
 
-class _Windowed:
-    """The file as a sequence of rows, of which only a window is in memory."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._scan = pl.scan_parquet(file)
-        self._length: int = _collected(self._scan.select(pl.len())).item()
-        self._start, self._window = 0, _collected(self._scan.head(0))
-        self.width = self._window.width
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, rows: slice) -> pl.DataFrame:
-        count = rows.stop - rows.start
-        if not self._start <= rows.start <= rows.stop <= self._start + self._window.height:
-            length = max(count, _WINDOW_CELLS // max(self.width, 1))
-            self._start, self._window = rows.start, _collected(self._scan.slice(rows.start, length))
-        return self._window.slice(rows.start - self._start, count)
-
-
-def _collected(query: pl.LazyFrame) -> pl.DataFrame:
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
     try:
-        return query.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if "LogicalType" in str(error):
+            raise InputError(
+                "It is a Parquet file with a type of column that is not read, such as VARIANT. "
+                "Save that column as JSON, or leave it out."
+            ) from None
         raise InputError("It is a Parquet file that is damaged or cut short.") from None
 
 
 def _as_bytes(rows: pl.DataFrame) -> bytes:
-    if any(dtype.is_nested() or dtype in (pl.Binary, pl.Duration) for dtype in rows.dtypes):
+    if any(map(_has_no_csv_form, rows.dtypes)):
         return rows_as_bytes(rows.iter_rows())
     return rows.write_csv(include_header=False).encode()
+
+
+def _has_no_csv_form(dtype: Any) -> bool:
+    return bool(dtype.is_nested() or dtype in (pl.Binary, pl.Duration))

@@ -2,58 +2,75 @@
 
 import logging
 from collections.abc import Iterator
-from typing import IO
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+)
 
-from stream_fs.cells.limits import MAX_DOCUMENT_BYTES
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
+from stream_fs.sources.files.binary.workbook_size import refuse_if_huge
 from stream_fs.sources.files.layout.layout import TITLE_ROWS, find_layout
-from stream_fs.sources.files.open_file import OpenFile, Rows
+from stream_fs.sources.files.layout.merges import Merge, filled_down, with_one_header_row
+from stream_fs.sources.files.open_file import OpenFile, Rows, rows_as_bytes
 from stream_fs.sources.files.text.lines import HEAD_LINES
 
 log = logging.getLogger(__name__)
 
-_MARKUP = 4
-"""About how many times larger a sheet's XML is than the same table as text."""
-
 
 def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
+    refuse_if_huge(content)
     try:
-        _refuse_if_huge(content)
-        rows = _data_sheet(file, CalamineWorkbook.from_filelike(content)).to_python()
-    except (CalamineError, BadZipFile):
+        sheet = _data_sheet(file, CalamineWorkbook.from_filelike(content))
+    except CalamineError:
         raise InputError(
             "It is not a workbook that can be opened: it is damaged, has a password, or is "
-            "a zip archive that must be unpacked first."
+            "another kind of office document, a format that is not read."
         ) from None
-    layout = find_layout(rows[:HEAD_LINES], header=file.header)
+    written, merges = sheet.to_python(), _merges(sheet)
+    rows = filled_down(written, merges)
+    head = with_one_header_row(rows[:HEAD_LINES], merges) if file.header else rows[:HEAD_LINES]
+    layout = find_layout(head, header=file.header)
     layout.warn_of_units(table_rules(layout.names, file.reading))
-    records = [row for row in rows[layout.start :] if not layout.is_filler(row)]
-    return map(layout.table_of_rows, file.slices(Rows(records, layout.width)))
+
+    # Which rows are records, and their checksum, follow from the cells as they are written.
+    def as_bytes(places: list[int]) -> bytes:
+        return rows_as_bytes(written[at] for at in places)
+
+    records = [at for at in range(layout.start, len(rows)) if not layout.is_filler(written[at])]
+    for places in file.slices(Rows(records, layout.width, as_bytes)):
+        yield layout.table_of_rows([rows[at] for at in places])
 
 
-def _refuse_if_huge(file: IO[bytes]) -> None:
-    if is_zipfile(file):
-        limit = _MARKUP * MAX_DOCUMENT_BYTES
-        if sum(part.file_size for part in ZipFile(file).infolist()) > limit:
-            raise InputError(f"A workbook may unpack to at most {limit >> 30} GiB. Save it as CSV.")
-    file.seek(0)
-
-
-def _data_sheet(file: OpenFile, workbook: CalamineWorkbook) -> CalamineSheet:
-    """The largest sheet, among those that name an outcome if any does."""
-    sheets = [
-        workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
-        for sheet in workbook.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet
+def _merges(sheet: CalamineSheet) -> list[Merge]:
+    """Counted from the first row and column that hold anything, as the sheet's rows are."""
+    try:
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return []
+    row, column = sheet.start or (0, 0)
+    return [
+        Merge(top - row, bottom - row, left - column, right - column)
+        for (top, left), (bottom, right) in ranges
+        if 0 <= top - row < sheet.height and 0 <= left - column < sheet.width
     ]
-    if not sheets:
+
+
+def _data_sheet(file: OpenFile, workbook: Any) -> CalamineSheet:
+    """The sheet asked for, or else the largest, among those that name an outcome if any does."""
+    names = [each.name for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if not names:
         raise InputError("It holds no table.")
+    if file.reading.sheet is not None:
+        names = [_sheet_name(file.reading.sheet, names)]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
 
     def names_outcome(sheet: CalamineSheet) -> bool:
         cells = (cell for row in sheet.to_python(nrows=TITLE_ROWS) for cell in row)
@@ -61,6 +78,19 @@ def _data_sheet(file: OpenFile, workbook: CalamineWorkbook) -> CalamineSheet:
 
     sheets = list(filter(names_outcome, sheets)) or sheets
     chosen = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    if sum(sheet.width > 1 and sheet.height > 1 for sheet in sheets) > 1:
-        log.warning("%s has several tables. Only the largest, %r, is read.", file.name, chosen.name)
+    if len(tables := [sheet.name for sheet in sheets if sheet.width > 1 and sheet.height > 1]) > 1:
+        log.warning(
+            "%s has several tables: %s. Only the largest, %r, is read. Choose with --sheet.",
+            *(file.name, ", ".join(map(repr, tables)), chosen.name),
+        )
     return chosen
+
+
+def _sheet_name(wanted: str, names: list[str]) -> str:
+    """A name comes before a number, since a sheet may be called 2 or 2024."""
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    by_name = {name.strip().casefold(): name for name in names}
+    if found := (by_number | by_name).get(wanted.strip().casefold()):
+        return found
+    listed = ", ".join(f"{number} {name!r}" for number, name in by_number.items())
+    raise InputError(f"--sheet {wanted!r} is not one of its sheets, which are: {listed}.")

@@ -130,10 +130,7 @@ class Layout:
 
 
 def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = False) -> Layout:
-    filled = [len(row) - row.count("") for row in rows[:TITLE_ROWS]]
-    if not any(filled):
-        raise InputError("It holds no table.")
-    start = _first_row(rows, filled, header)
+    start = header_row(rows, header=header)
     titles = rows[start] if header else ()
     start += header
     lengths = Counter(len(row) for row in rows[start:] if not all(map(is_blank, row)))
@@ -154,8 +151,11 @@ def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = F
     return Layout(start, width, columns, names, titles, sample, comma_by_default, trimmed)
 
 
-def _first_row(rows: Sequence[Row], filled: list[int], header: bool) -> int:
+def header_row(rows: Sequence[Row], *, header: bool) -> int:
     """The index of the header: the first nearly full row. Titles and notes fill few cells."""
+    filled = [len(row) - row.count("") for row in rows[:TITLE_ROWS]]
+    if not any(filled):
+        raise InputError("It holds no table.")
     used = [count for count in filled if count]
     fullest = sorted(used)[len(used) * 3 // 4]
     usual_length = Counter(len(row) for row in rows[:TITLE_ROWS] if row).most_common(1)[0][0]

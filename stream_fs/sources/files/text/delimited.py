@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import MAX_FIELD_LINES, MAX_MESSAGE_BYTES
 from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
@@ -13,6 +14,7 @@ from stream_fs.model.errors import InputError
 from stream_fs.sources.files.layout.fields import Row
 from stream_fs.sources.files.layout.layout import find_layout, padded
 from stream_fs.sources.files.open_file import OpenFile
+from stream_fs.sources.files.text.encodings import Transcoder
 from stream_fs.sources.files.text.lines import (
     EVERYTHING,
     HEAD_BYTES,
@@ -36,19 +38,19 @@ class Delimited:
     def __init__(self, file: OpenFile, lines: Lines) -> None:
         self._file, self._lines = file, lines
         csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
-        self._encoding: str | None = None
+        self._utf8 = Transcoder(file.name, lines, file.reading.encoding).utf8
         self._held: list[str] = []
         """From a pipe: the lines since a quote opened, until it is known to close or not."""
         self._out_of_lines = False
         """Whether a quoted field has run past the last line that is there yet."""
         head = max(
             lines.peek(HEAD_LINES, HEAD_BYTES, wait=0),
-            lines.peek(_FEWEST_HEAD_LINES, wait=0),
+            lines.peek(_FEWEST_HEAD_LINES, MAX_MESSAGE_BYTES, wait=0),
             key=len,
         )
         texts = self._texts(head)
         self._separator = _separator(texts)
-        ends, rows = self._first_rows(texts, whole=lines.peek(len(texts) + 1, wait=0) == head)
+        ends, rows = self._first_rows(texts, whole=lines.peek(EVERYTHING, len(head) + 1, 0) == head)
         semicolons = self._separator == ";"
         self._layout = find_layout(rows, header=file.header, comma_by_default=semicolons)
         self._refuse_if_ragged(rows, ends)
@@ -74,20 +76,9 @@ class Delimited:
                 table = blocks.table(self._utf8(block))
             yield table or self._table(block)
 
-    def _utf8(self, block: bytes) -> bytes:
-        if block.isascii():
-            return block
-        if self._encoding is None:
-            import chardet
-
-            lines = (block + self._lines.peek(EVERYTHING, HEAD_BYTES, wait=0)).splitlines()
-            sample = b"\n".join(lines[:5] + [line for line in lines[5:] if not line.isascii()])
-            era = chardet.EncodingEra.MODERN_WEB
-            guess = chardet.detect(sample, encoding_era=era, prefer_superset=True)
-            self._encoding = guess["encoding"] or "utf-8"
-        return block.decode(self._encoding, "replace").encode()
-
     def _texts(self, block: bytes) -> list[str]:
+        if len(block) > MAX_MESSAGE_BYTES < max(map(len, block.split(b"\n"))):
+            raise InputError(f"A line is longer than the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
         return [f"{line}\n" for line in self._utf8(block).decode().split("\n")[:-1]]
 
     def _table(self, block: bytes) -> RawTable:
@@ -157,6 +148,10 @@ class Delimited:
         for _, end, row in self._split(texts, run_out):
             if self._out_of_lines and rows:
                 break
+            if row and len(row) > MAX_FEATURES:
+                raise InputError(
+                    f"A row has {len(row):,} fields, and the limit is {MAX_FEATURES:,}."
+                )
             ends.append(end)
             rows.append(["?"] if row is None else row)
         if texts[0].strip('"').lower().startswith("sep="):

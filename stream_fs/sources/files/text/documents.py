@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from stream_fs.cells.limits import MAX_DOCUMENT_BYTES, Unreadable
+import msgspec
+
+from stream_fs.cells.limits import MAX_DOCUMENT_BYTES, MAX_MESSAGE_BYTES, Unreadable
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.open_file import OpenFile, Rows
-from stream_fs.sources.files.text.lines import EVERYTHING, TABLE_BYTES, Lines
+from stream_fs.sources.files.text.encodings import ASK_FOR_ENCODING, Transcoder, code_page
+from stream_fs.sources.files.text.lines import TABLE_BYTES, Lines
+from stream_fs.sources.files.windowed import Windowed
 from stream_fs.sources.messages.decoder import Decoder
-from stream_fs.sources.messages.parsing import parse_json
+from stream_fs.sources.messages.parsing import NOT_UTF8, parse_json
 
 _RECORD_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 _OPENING_LINE = re.compile(rb"\s*(\[.*[^\]\s]|\[|\{|\{.*[\[{,])[ \t]*\n")
@@ -22,8 +26,8 @@ _TYPICAL_WIDTH = 100
 
 def json_tables(file: OpenFile, lines: Lines, suffix: str) -> Iterator[RawTable]:
     """Each line, or each record of a document, is read as a Kafka message would be."""
-    head = lines.peek(_SNIFFED_LINES, wait=0).lstrip()
-    if head.rstrip().count(b"\n") == 0 and lines.ended:
+    head = lines.peek(_SNIFFED_LINES, MAX_MESSAGE_BYTES, wait=0).lstrip()
+    if head.rstrip().count(b"\n") == 0 and (lines.ended or len(head) > MAX_MESSAGE_BYTES):
         whole = suffix == ".json" or (head.startswith(b"[") and suffix not in (".jsonl", ".ndjson"))
     else:
         listed = head.startswith(b"[") or not _RECORD_LINE.search(head)
@@ -33,7 +37,7 @@ def json_tables(file: OpenFile, lines: Lines, suffix: str) -> Iterator[RawTable]
         table, rejects = decoder.table(list(numbered.values()), parsed=whole)
         numbers = list(numbered)
         for reject in rejects:
-            file.reject(numbers[reject.index], reject.reason)
+            file.reject(numbers[reject.index], _with_advice(reject.reason))
         yield table
 
 
@@ -42,23 +46,51 @@ def _lines(file: OpenFile, lines: Lines) -> Iterator[dict[int, Any]]:
     file.resume(lines)
     while not lines.exhausted:
         first, block = lines.taken + 1, lines.take(file.size, TABLE_BYTES, file.wait)
-        yield {at: line for at, line in enumerate(block.split(b"\n"), first) if line.strip()}
+        texts = _utf8(file, lines, block).split(b"\n")
+        yield {at: line for at, line in enumerate(texts, first) if line.strip()}
 
 
 def _document_records(file: OpenFile, lines: Lines) -> Iterator[dict[int, Any]]:
-    text = lines.take(EVERYTHING, MAX_DOCUMENT_BYTES)
-    if lines.peek(1):
+    text = file.whole(lines.rest(), MAX_DOCUMENT_BYTES)
+    if len(text) > MAX_DOCUMENT_BYTES:
         raise InputError(
             f"A JSON document may be at most {MAX_DOCUMENT_BYTES >> 20} MiB. Save it as JSON "
             "Lines, which has no limit."
         )
-    try:
-        rows = Rows(_records_in(parse_json(text), file.reading), _TYPICAL_WIDTH)
-    except Unreadable as error:
-        raise InputError(f"It is {error}.") from None
+    rows = Rows(_records(_utf8(file, lines, text), file.reading), _TYPICAL_WIDTH)
     del text
     for records in file.slices(rows):
         yield dict(enumerate(records, rows.taken - len(records) + 1))
+
+
+def _records(text: bytes, reading: Reading) -> Any:
+    """A list is parsed a part at a time, since Python's objects take ten times their text."""
+    try:
+        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):  # Not a list, or it holds NaN, or it is broken.
+        return _records_in(_parsed(text), reading)
+
+    def load(start: int, count: int) -> list[Any]:
+        return _parsed(b"[%b]" % b",".join(items[start : start + count]))
+
+    return Windowed(len(items), 1, load)
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return parse_json(text)
+    except Unreadable as error:
+        raise InputError(f"It is {_with_advice(str(error))}.") from None
+
+
+def _utf8(file: OpenFile, lines: Lines, text: bytes) -> bytes:
+    """JSON is UTF-8 unless the user says otherwise, so nothing is guessed."""
+    stated = code_page(file.reading.encoding)
+    return Transcoder(file.name, lines, stated).utf8(text) if stated else text
+
+
+def _with_advice(reason: str) -> str:
+    return f"{reason}; correct it, or {ASK_FOR_ENCODING}" if reason == NOT_UTF8 else reason
 
 
 def _records_in(document: Any, reading: Reading) -> list[Any]:

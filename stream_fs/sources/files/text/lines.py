@@ -1,16 +1,13 @@
 """A file or a pipe as lines, with a checksum of those that have been taken."""
 
-import codecs
-import json
 import queue
 import time
 from collections.abc import Iterator
-from io import BufferedIOBase
 
 import numpy as np
 from crc32c import crc32c
 
-from stream_fs.cells.limits import MAX_DOCUMENT_BYTES
+from stream_fs.cells.limits import MAX_DOCUMENT_BYTES, MAX_MESSAGE_BYTES
 from stream_fs.model.errors import InputError
 from stream_fs.sources.files.prefetch import Prefetcher
 
@@ -19,29 +16,6 @@ HEAD_LINES, HEAD_BYTES = 1_000, 1 << 17
 """How much of a file's start shows its format and its layout."""
 TABLE_BYTES = 4 << 20
 """About the most that is read for one table."""
-
-_BLOCK = 1 << 20
-
-
-def text_blocks(stream: BufferedIOBase, *, live: bool) -> Iterator[bytes]:
-    """The stream's bytes with `\\n` ending each line, and with UTF-16 and UTF-32 as UTF-8."""
-    read = stream.read1 if live else stream.read
-    block = stream.read(4)
-    encoding = json.detect_encoding(block)
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    block = block.removeprefix(codecs.BOM_UTF8) + (b"" if live else read(_BLOCK))
-    after_return = False
-    while block := block or read(_BLOCK):
-        if not encoding.startswith("utf-8"):
-            block = decoder.decode(block).encode()
-        if block:
-            split_pair, after_return = after_return, block.endswith(b"\r")
-            block = block.removeprefix(b"\n") if split_pair else block
-        if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if block:
-            yield block
-        block = b""
 
 
 class Lines:
@@ -68,10 +42,15 @@ class Lines:
     def peek(self, count: int, size: int = EVERYTHING, wait: float | None = None) -> bytes:
         """Up to `count` lines, ending with the one that reaches `size` bytes.
 
-        From a live stream, only those that have arrived within `wait` seconds.
+        From a live stream, only those that have arrived within `wait` seconds. A line that is too
+        long to hold comes alone, cut short but still longer than `MAX_MESSAGE_BYTES`.
         """
         deadline = None if wait is None else time.monotonic() + wait
         while not self.ended and len(self._ends) < count and self._whole_bytes() < size:
+            if len(self._buffer) - self._whole_bytes() > MAX_MESSAGE_BYTES:
+                if count and not len(self._ends):
+                    return bytes(self._buffer) + b"\n"
+                break
             if not self._receive(deadline):
                 break
         reaching = int(np.searchsorted(self._ends, self._start + size)) + 1
@@ -81,6 +60,9 @@ class Lines:
 
     def take(self, count: int, size: int = EVERYTHING, wait: float | None = None) -> bytes:
         block = self.peek(count, size, wait)
+        if block and not len(self._ends):
+            self._pass_long_line()
+            return block
         del self._buffer[: len(block)]
         self._start += len(block)
         count = int(np.searchsorted(self._ends, self._start, side="right"))
@@ -93,6 +75,12 @@ class Lines:
             self.position = (self.taken, crc32c(block, self.position[1]))
         return block
 
+    def rest(self) -> Iterator[bytes]:
+        """All that is left, in blocks. No lines can be taken afterwards."""
+        yield bytes(self._buffer)
+        while not self.ended and (block := self._next_block(None)):
+            yield block
+
     def skip_to(self, line: int) -> None:
         while self.taken < line and self.take(line - self.taken, TABLE_BYTES):
             pass
@@ -102,6 +90,24 @@ class Lines:
         if self._no_last_line_end and self.exhausted and line == self.taken:
             self.position = self._before_last_line
 
+    def _pass_long_line(self) -> None:
+        """Take the next line without holding it."""
+        before, start = self.position, self._start
+        while not len(self._ends):
+            if self._start - start > MAX_DOCUMENT_BYTES:
+                raise InputError(
+                    f"Line {self.taken + 1:,} is longer than {MAX_DOCUMENT_BYTES >> 20} MiB."
+                )
+            passed, self._buffer = self._buffer[:-1], self._buffer[-1:]
+            self._start += len(passed)
+            self.position = (self.taken, crc32c(passed, self.position[1]))
+            self._receive(None)
+        self.take(1)
+        self._before_last_line = before
+
+    def _next_block(self, wait: float | None) -> bytes | None:
+        return self._arrivals.take(wait) if self._arrivals else next(self._blocks, None)
+
     def _whole_bytes(self) -> int:
         return int(self._ends[-1]) - self._start if len(self._ends) else 0
 
@@ -109,7 +115,7 @@ class Lines:
         """Add the next block to the buffer. False if the deadline comes first."""
         wait = None if deadline is None else max(0, deadline - time.monotonic())
         try:
-            block = self._arrivals.take(wait) if self._arrivals else next(self._blocks, None)
+            block = self._next_block(wait)
         except queue.Empty:
             return False
         if not block:
@@ -119,6 +125,4 @@ class Lines:
         ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         self._ends = np.append(self._ends, ends + (self._start + len(self._buffer) + 1))
         self._buffer += block
-        if len(self._buffer) - self._whole_bytes() > MAX_DOCUMENT_BYTES:
-            raise InputError(f"A line is longer than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB.")
         return True
