@@ -27,7 +27,6 @@ def refuse_if_huge(content: IO[bytes]) -> None:
         for part in parts:
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part.filename):
                 _refuse_if_scattered(archive, part)
-    content.seek(0)
 
 
 def _refuse_if_scattered(archive: ZipFile, sheet: ZipInfo) -> None:

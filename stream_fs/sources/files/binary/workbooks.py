@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from typing import IO, Any
+from functools import partial
+from typing import IO
+from zipfile import ZipFile, is_zipfile
 
 from python_calamine import (
     CalamineError,
@@ -27,14 +29,16 @@ log = logging.getLogger(__name__)
 
 def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
     refuse_if_huge(content)
+    merged = _may_have_merges(content)
+    content.seek(0)
     try:
-        sheet = _data_sheet(file, CalamineWorkbook.from_filelike(content))
+        sheet = _data_sheet(file, CalamineWorkbook.from_filelike(content), merged)
     except CalamineError:
         raise InputError(
             "It is not a workbook that can be opened: it is damaged, has a password, or is "
             "another kind of office document, a format that is not read."
         ) from None
-    written, merges = sheet.to_python(), _merges(sheet)
+    written, merges = sheet.to_python(), _merges(sheet) if merged else []
     rows = filled_down(written, merges)
     head = with_one_header_row(rows[:HEAD_LINES], merges) if file.header else rows[:HEAD_LINES]
     layout = find_layout(head, header=file.header)
@@ -47,6 +51,16 @@ def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
     records = [at for at in range(layout.start, len(rows)) if not layout.is_filler(written[at])]
     for places in file.slices(Rows(records, layout.width, as_bytes)):
         yield layout.table_of_rows([rows[at] for at in places])
+
+
+def _may_have_merges(content: IO[bytes]) -> bool:
+    """calamine parses an .xlsx sheet a second time to find them, and a search is far quicker."""
+    if not is_zipfile(content) or "xl/workbook.xml" not in (archive := ZipFile(content)).namelist():
+        return True
+    parts = map(archive.open, archive.infolist())
+    return any(
+        b"mergeCell" in block for p in parts for block in iter(partial(p.read, 1 << 20), b"")
+    )
 
 
 def _merges(sheet: CalamineSheet) -> list[Merge]:
@@ -63,14 +77,14 @@ def _merges(sheet: CalamineSheet) -> list[Merge]:
     ]
 
 
-def _data_sheet(file: OpenFile, workbook: Any) -> CalamineSheet:
+def _data_sheet(file: OpenFile, workbook: CalamineWorkbook, merged: bool) -> CalamineSheet:
     """The sheet asked for, or else the largest, among those that name an outcome if any does."""
     names = [each.name for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     if not names:
         raise InputError("It holds no table.")
     if file.reading.sheet is not None:
         names = [_sheet_name(file.reading.sheet, names)]
-    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=merged) for name in names]
 
     def names_outcome(sheet: CalamineSheet) -> bool:
         cells = (cell for row in sheet.to_python(nrows=TITLE_ROWS) for cell in row)
