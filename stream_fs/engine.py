@@ -99,6 +99,11 @@ class Engine:
         """A label for each level, safe to show."""
         return labels.labels(self.tally, feature)
 
+    def unknown_outcomes(self, target: str) -> dict[float, int]:
+        """The numbers such as -9 that are taken as "not known", and how many records have each."""
+        counts = self._counts(target)
+        return {} if counts is None else self.tally.codebook.unknown_outcomes(counts.outcome)
+
     def counts(self, target: str) -> Counts:
         counts = self._counts(target)
         if counts is None:

@@ -38,13 +38,24 @@ LISTED = 3
 """A list, possibly empty, whose items are in `Batch.items`."""
 
 
+_LARGE_CODES = (77, 88, 97, 98, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 7777, 8888, 9998, 9999)
+_POSITIVE_CODES = (8, 9, *_LARGE_CODES, 99_999, 999_999)
+USUAL_CODES = frozenset((-1, -7, *_POSITIVE_CODES, *(-code for code in _POSITIVE_CODES)))
+"""The numbers that people write for "not known". Whether one means that depends on its column."""
+
+BOUNDS = {"<": -1, ">": 1, "<=": -2, ">=": 2}
+"""`<5` is held as a number so many float32 steps from 5, which is all that the ledger keeps."""
+
+
+def bounded(operator: str, number: float) -> float:
+    steps, held = BOUNDS[operator], np.float32(number)
+    for _ in range(abs(steps)):
+        held = np.nextafter(held, np.float32(steps * np.inf))
+    return float(held)
+
+
 def just_below(number: float) -> float:
-    """The number that stands for `<number`. The ledger keeps fractions to float32 precision."""
-    return float(np.nextafter(np.float32(number), np.float32(-np.inf)))
-
-
-def just_above(number: float) -> float:
-    return -just_below(-number)
+    return bounded("<", number)
 
 
 @dataclass(frozen=True)

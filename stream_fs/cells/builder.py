@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,14 @@ from numpy.typing import NDArray
 
 from stream_fs.cells.batch import BOX, FIRST_WORD, LISTED, Batch, Items, box, payloads
 from stream_fs.cells.limits import Unreadable
-from stream_fs.cells.rules import read_key, read_time, rule_for, table_rules
+from stream_fs.cells.reshaping import (
+    named_as_in_settings,
+    with_omitted_as_blank,
+    with_pressures_split,
+)
+from stream_fs.cells.rules import plan_for, read_key, read_time
 from stream_fs.cells.table import NUMERIC, Coded, RawColumn, RawTable, Sparse, Timestamps, values_of
-from stream_fs.cells.values import ABSENT_CELL, MISSING, TIMESTAMP_CELL, Meaning, Rule, read_value
+from stream_fs.cells.values import ABSENT_CELL, MISSING, Meaning, Rule, read_value
 from stream_fs.model.errors import InputError
 from stream_fs.model.settings import Reading
 
@@ -28,17 +34,18 @@ _NUMBERS = {float, int, bool, type(None)}
 
 def to_batch(table: RawTable, reading: Reading) -> Batch:
     """Interpret a table's values, each by the rule for its column."""
+    table = named_as_in_settings(table, reading)
+    if reading.blank_is_no:
+        table = with_omitted_as_blank(table, reading.blank_is_no)
+    plan = plan_for(table.names, reading, table.from_messages)
+    if plan.pressures:
+        table = with_pressures_split(table, plan.pressures, reading)
+        plan = plan_for(table.names, reading, table.from_messages)
     names, columns, reader = table.names, table.columns, _CellReader(table.length)
-    if table.from_messages:
-        rules = [rule_for(name, reading) for name in names]
-    else:
-        rules = table_rules(names, reading)
-    kept = {at: rule for at, rule in enumerate(rules) if isinstance(rule, Rule)}
-    left_out = {name: rule for name, rule in zip(names, rules, strict=True) if type(rule) is str}
+    kept, left_out = plan.rules, plan.left_out
     if commas := table.decimal_commas:
         kept = {at: replace(rule, decimal_comma=names[at] in commas) for at, rule in kept.items()}
-    unchanged = not left_out and all(rule.keeps_numbers for rule in kept.values())
-    if unchanged and isinstance(columns, np.ndarray) and columns.dtype.kind in NUMERIC:
+    if plan.keeps_numbers and isinstance(columns, np.ndarray) and columns.dtype.kind in NUMERIC:
         cells = columns.T
     else:
         read = [reader.column(columns[at], rule) for at, rule in kept.items()]
@@ -51,7 +58,7 @@ def to_batch(table: RawTable, reading: Reading) -> Batch:
             seconds = _Memo(partial(read_time, column=name, day_first=table.day_first(name)))
             times = np.array(_read_each(table, name, seconds.__getitem__), np.float64)
     return Batch(
-        names=tuple(names[at] for at in kept),
+        names=plan.names,
         cells=_in_kernel_type(cells),
         words=list(reader.words),
         items=reader.items(cells),
@@ -114,7 +121,8 @@ class _CellReader:
             cells[column.rows] = self._values(column.values, rule)
             return cells
         if isinstance(column, Timestamps):
-            return np.where(column.present, TIMESTAMP_CELL, MISSING)
+            dated, blank = self._values([date.min, None], rule)
+            return np.where(column.present, dated, blank)
         if not isinstance(column, np.ndarray) or column.dtype.kind not in NUMERIC:
             return self._values(values_of(column), rule)
         if rule.keeps_numbers:
@@ -128,6 +136,8 @@ class _CellReader:
             rule = replace(rule, role="code")
         if (key := (id(column.values), rule)) not in self._lookups:
             lookup = np.full(len(column.values) + 1, MISSING)
+            if rule.blank_is_no:
+                lookup[-1] = self._cell(read_value(None, rule))
             if column.numbers is not None and rule.reads_plain_numerals:
                 lookup[:-1] = column.numbers
             self._lookups[key] = lookup, np.append(np.isnan(lookup[:-1]), False)

@@ -2,10 +2,6 @@
 
 import unicodedata
 
-from stream_fs.model.names import Hint
-
-Role = Hint
-
 
 def clean_text(text: str) -> str:
     if not text.isascii():

@@ -2,10 +2,10 @@
 
 import re
 
-from stream_fs.cells.batch import just_above, just_below
+from stream_fs.cells.batch import bounded
 
 ANY_UNIT = "*"
-PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+PLAIN = re.compile(r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DECORATED = re.compile(
     r"(?P<bound>[<>]=?|[≤≥])? ?(?P<sign>[+-]?)[$€£¥]? ?"
@@ -54,8 +54,8 @@ def read_number(text: str, *, decimal_comma: bool = False, unit: str | None = No
         return None
     whole = "".join(filter(str.isdecimal, digits["whole"]))
     number = float(f"{parts['sign']}{whole}.{digits['fraction'] or 0}{parts['exponent'] or ''}")
-    if parts["bound"] in ("<", ">") and abs(number) < _FLOAT32_LIMIT:
-        return just_below(number) if parts["bound"] == "<" else just_above(number)
+    if parts["bound"] and abs(number) < _FLOAT32_LIMIT:
+        return bounded(parts["bound"].replace("≤", "<=").replace("≥", ">="), number)
     return number
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import Unreadable
@@ -20,13 +20,10 @@ from stream_fs.cells.values import (
     spell,
 )
 from stream_fs.model.errors import InputError
-from stream_fs.model.names import hint_of, unit_of
+from stream_fs.model.names import hint_of, matched, names_pressure, names_several, unit_of
 from stream_fs.model.schema import UNSET, describe
 from stream_fs.model.settings import Column, Reading
 from stream_fs.model.suggestions import did_you_mean
-
-_last_table: tuple[tuple[str, ...], Reading | None, list[Rule | str]] = ((), None, [])
-"""The batches of a stream mostly have the same columns, and so the same rules."""
 
 
 def rule_for(name: str, reading: Reading) -> Rule | str:
@@ -37,10 +34,16 @@ def rule_for(name: str, reading: Reading) -> Rule | str:
     if field.left_out:
         return field.left_out
     column, unit = reading.columns.get(name, UNSET), unit_of(name)
-    if field.hint is None and unit is None and column is UNSET:
+    several, pressure = names_several(name), names_pressure(name)
+    if field.hint is None and unit is None and column is UNSET and not (several or pressure):
         return USUAL
     rule = _stated_rule(column)
-    return replace(rule, role=rule.role or field.hint, unit=rule.unit or unit)
+    rule = replace(rule, role=rule.role or field.hint, unit=rule.unit or unit)
+    if column.kind == "category":
+        return replace(rule, separated=None)
+    if several or field.hint == "code":
+        rule = replace(rule, separated="words" if several else "codes")
+    return replace(rule, pressure=pressure or column.kind == "number")
 
 
 def _stated_rule(column: Column) -> Rule:
@@ -58,17 +61,21 @@ def _marker(text: str) -> str:
 
 def outcome_rule(name: str, reading: Reading) -> Rule:
     column = reading.columns.get(name, UNSET)
-    rule = replace(_stated_rule(column), outcome=True)
+    rule = replace(_stated_rule(column), outcome=True, separated=None)
     labels = (read_value(label, rule) for label in column.positive or reading.positive)
     positive = frozenset(folded(label) for label in labels if not isinstance(label, tuple))
-    return replace(rule, positive=positive, label_separator=reading.label_separator)
+    return replace(
+        rule,
+        positive=positive,
+        label_separator=reading.label_separator,
+        blank_is_no=name in reading.blank_is_no,
+        guesses_unknown=column.kind is None and column.missing is None,
+    )
 
 
 def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
     """The rules for a table, which names all its columns at the start."""
-    global _last_table
-    if (last := _last_table)[:2] == (tuple(names), reading):
-        return list(last[2])
+    names = matched(names, reading.named_columns)
     if len(names) > MAX_FEATURES:
         raise InputError(f"There are {len(names):,} columns, and the limit is {MAX_FEATURES:,}.")
     if len(set(names)) < len(names):
@@ -77,8 +84,43 @@ def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
     for option, name in (("--key", reading.key), ("--time-column", reading.time_column)):
         if name is not None and name not in names:
             raise InputError(f"{option} {name!r} is not a column.{did_you_mean(name, names)}")
-    _last_table = last = tuple(names), reading, [rule_for(name, reading) for name in names]
-    return list(last[2])
+    return [rule_for(name, reading) for name in names]
+
+
+class Plan(NamedTuple):
+    """How to read a table that has certain names."""
+
+    names: tuple[str, ...]
+    """Those of the columns that are read."""
+    rules: dict[int, Rule]
+    """By the column's place in the table."""
+    left_out: dict[str, str]
+    pressures: list[str]
+    keeps_numbers: bool
+    """Whether a table of numbers is its own cells."""
+
+
+_last_plan: tuple[tuple[tuple[str, ...], Reading, bool], Plan] | None = None
+"""The batches of a stream mostly have the same columns, and so the same plan."""
+
+
+def plan_for(names: Sequence[str], reading: Reading, from_messages: bool) -> Plan:
+    global _last_plan
+    asked = tuple(names), reading, from_messages
+    if (last := _last_plan) and last[0] == asked:
+        return last[1]
+    every = [rule_for(n, reading) for n in names] if from_messages else table_rules(names, reading)
+    rules = {at: rule for at, rule in enumerate(every) if isinstance(rule, Rule)}
+    left_out = {name: why for name, why in zip(names, every, strict=True) if isinstance(why, str)}
+    plan = Plan(
+        tuple(names[at] for at in rules),
+        rules,
+        left_out,
+        [names[at] for at, rule in rules.items() if rule.pressure],
+        not left_out and all(rule.keeps_numbers for rule in rules.values()),
+    )
+    _last_plan = asked, plan
+    return plan
 
 
 def read_key(value: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -18,12 +19,16 @@ _TIMESTAMP = re.compile(
     rf"({_YEAR}[-/.]{_MONTH}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
     rf"|{_DAY}[-/ ]?{_MONTH_NAME}[-/ ]?(\d\d)?\d\d|{_MONTH_NAME} {_DAY},? {_YEAR}){_THEN_TIME}"
     rf"|{_DAY}[-/.]{_DAY}[-/.]\d\d \d\d?:\d\d(:\d\d)?( ?[ap]m)?"
+    rf"|{_YEAR}\d{{4,10}}(\.\d{{1,4}})?[+-]\d{{4}}"
     # A time by itself needs two digits, seconds or am/pm, since `1:40` can be an antibody titre.
     rf"|([01]\d|2[0-3]):[0-5]\d(:\d\d(\.\d+)?{_ZONE})?|\d:\d\d:\d\d|\d\d?:\d\d(:\d\d)? ?[ap]m",
     re.IGNORECASE,
 )
 _SHORT_DATE = re.compile(rf"{_DAY}[-/.]{_DAY}[-/.]\d\d|{_YEAR}-{_MONTH}|\d:\d\d")
 _EITHER_WAY = re.compile(rf"{_DAY}[-/]{_DAY}[-/](\d{{4}}|\d\d)\b")
+_COMPACT = re.compile(
+    r"((?:19|2[0-2])\d{6})(\d\d|\d{4}|\d{6}(?:\.\d+|\d{3})?)?(?:\.0+)?([+-]\d{4}|Z)?"
+)
 _DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _LAST_SECOND = 1e11
@@ -41,6 +46,8 @@ def is_timestamp(text: str, *, expected: bool) -> bool:
 
 def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> float:
     """A moment in seconds since 1970. Where `dates` are expected, small numbers count days."""
+    if isinstance(value, str | int | float) and (compact := _compact(value)):
+        return compact.timestamp()
     if isinstance(value, str):
         value = float(value) if PLAIN.fullmatch(value) else _moment(value, day_first)
     if isinstance(value, datetime):
@@ -49,10 +56,6 @@ def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> flo
         return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
     if not isinstance(value, int | float) or not abs(value) < _LAST_SECOND * 1e9:
         raise _unreadable()
-    if 1900_00_00 < value < 2300_00_00 or 1900e10 < value < 2300e10:
-        with suppress(ValueError):
-            compact = datetime.strptime(f"{value:.0f}".ljust(14, "0"), "%Y%m%d%H%M%S")
-            return seconds(compact, dates=dates)
     if dates and abs(value) < _LAST_DAY:
         return float(value * _DAY_SECONDS)
     thousands = math.ceil(math.log(max(abs(value) / _LAST_SECOND, 1), 1000))
@@ -66,6 +69,21 @@ def shows_day_first(texts: Iterable[str]) -> bool | None:
     return None if first == second else first
 
 
+def _compact(value: str | float) -> datetime | None:
+    """`YYYYMMDD[HH[MM[SS[.S]]]][+ZZZZ]`, as HL7 writes a time."""
+    if not isinstance(value, str) and not 1e7 < value < 1e17:
+        return None
+    if not (found := _COMPACT.fullmatch(str(value))):
+        return None
+    day, clock, zone = found[1], (found[2] or "").replace(".", ""), found[3]
+    # Ten digits are also seconds since 1970, from 2030 on. They are that once it is nearly so.
+    if len(clock) == 2 and not zone and int(day + clock) < time.time() + 365 * _DAY_SECONDS:
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(f"{day}T{clock[:6]:0<6}.{clock[6:] or 0}{zone or 'Z'}")
+    return None
+
+
 def _moment(text: str, day_first: bool | None) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(text.removesuffix(" UTC"))
@@ -73,9 +91,9 @@ def _moment(text: str, day_first: bool | None) -> datetime:
     if day_first is not None and (parts := _EITHER_WAY.match(text)):
         text = f"{parts[1]}/{parts[2]}/{text[parts.start(3) :]}"
         days = (("%d/%m/" if day_first else "%m/%d/") + ("%y" if len(parts[3]) == 2 else "%Y"),)
-    for day, time in product(days, _TIMES):
+    for day, clock in product(days, _TIMES):
         with suppress(ValueError):
-            return datetime.strptime(text, day + time)
+            return datetime.strptime(text, day + clock)
     raise _unreadable()
 
 

@@ -1,21 +1,22 @@
 """What one value means. That depends on its column's rule, and never on other records."""
 
-import ast
 import math
 import re
 from base64 import b64encode
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from stream_fs.cells.batch import ABSENT, TIMESTAMP, box
-from stream_fs.cells.names import Role, clean_text
+from stream_fs.cells.batch import ABSENT, TIMESTAMP, USUAL_CODES, box
+from stream_fs.cells.lists import Separated, written_list
+from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import read_number
 from stream_fs.cells.times import is_timestamp
+from stream_fs.model.names import Hint
 
 Meaning: TypeAlias = float | str | tuple[float | str, ...]
 """A cell, a word, or the items of a list."""
@@ -32,23 +33,28 @@ _EXACT_MARKERS = frozenset(("NA", "na", "NaT"))
 _FILLER = re.compile(r"_+|\?+|\.+|-{3,}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_NO = frozenset((0.0, "0", "n", "no", "f", "none", "neg", "negative"))
+_UNKNOWN = re.compile(
+    r"u|uk|unk|unkn|unknown|n/?k|dk|don'?t know|asku|refused|declined|pending|tbd|-{1,2}"
+    r"|not[ _](known|recorded|documented|stated|reported|available|assessed)"
+    r"|ltfu|lost to follow[ -]?up"
+)
+"""In an outcome these are no class, or the site that writes them would seem to be a cause."""
 _PLACEHOLDER = b"__debezium_unavailable_value"
 UNAVAILABLE = (_PLACEHOLDER.decode(), b64encode(_PLACEHOLDER).decode())
 """What Debezium sends for a large value that an update did not change."""
 
-_ITEM = r""" *("[^"\\]*"|'[^'\\]*'|-?(0|[1-9]\d*)(\.\d+)?) *"""
-_LIST = re.compile(rf"\[({_ITEM}(,{_ITEM})*)?\]", re.ASCII)
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
-_FRACTION = re.compile(r"[+-]?\d*[.,]\d*[1-9]\d*([eE]-\d+)?")
+_FRACTION = re.compile(r"[+-]?\d*[.,]0*[1-9]\d*([eE]-\d+)?")
 _NUMERIC_CODE = re.compile(r"\d+,\d+")
-_LEAST_TIMESTAMP: dict[Role | None, float] = {"date": 32, "time": 1e9}
+_LEAST_TIMESTAMP: dict[Hint | None, float] = {"date": 32, "time": 1e9}
 
 
 @dataclass(frozen=True)
 class Rule:
     """How a column's values are read."""
 
-    role: Role | None = None
+    role: Hint | None = None
     missing: frozenset[str] | None = None
     """Spellings of a missing value, folded to lower case. None for the usual ones."""
     decimal_comma: bool = False
@@ -57,11 +63,21 @@ class Rule:
     outcome: bool = False
     positive: frozenset[float | str] = frozenset()
     label_separator: str | None = None
+    blank_is_no: bool = False
+    guesses_unknown: bool = False
+    """Whether `UNK` and `-9` may be unknown outcomes. The user's own settings overrule that."""
+    separated: Separated | None = "icd"
+    pressure: bool = False
+    """Whether `120/80` is two numbers."""
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return bool(self.positive) or self.blank_is_no
 
     @property
     def keeps_numbers(self) -> bool:
         """Whether numbers are kept unchanged, so that an array of them needs no reading."""
-        return self.role is None and self.missing is None and not self.positive
+        return self.role is None and self.missing is None and not self.is_yes_or_no
 
     @property
     def reads_plain_numerals(self) -> bool:
@@ -82,16 +98,42 @@ def read_value(value: Any, rule: Rule) -> Meaning:
     elif isinstance(value, tuple):
         return _read_list(value, rule)
     elif value is None:
-        return MISSING
+        meaning = MISSING
     elif isinstance(value, date | time):
-        return TIMESTAMP_CELL
+        meaning = TIMESTAMP_CELL
     elif rule.missing is not None and spell(value) in rule.missing:
         return MISSING
     else:
         meaning = spell(value) if _is_code(value, rule) else _read_number(value, rule)
-    if rule.positive and meaning == meaning:
-        return "yes" if folded(meaning) in rule.positive else "no"
-    return meaning
+    if not rule.outcome:
+        return meaning
+    if rule.missing is not None and meaning is MISSING and value:
+        return MISSING  # The user has said that this is unknown, and so it is not blank.
+    return _as_outcome(meaning, rule)
+
+
+def _as_outcome(meaning: float | str, rule: Rule) -> float | str:
+    label = folded(meaning)
+    if label in rule.positive:
+        return "yes"
+    if rule.guesses_unknown and isinstance(label, str) and _UNKNOWN.fullmatch(label):
+        return MISSING
+    if not rule.is_yes_or_no or meaning is ABSENT_CELL:
+        return meaning
+    if meaning != meaning:
+        return ("yes" if meaning is TIMESTAMP_CELL else "no") if rule.blank_is_no else meaning
+    if rule.guesses_unknown and _may_be_code(label, rule):
+        return meaning  # It stays a number, which the codebook takes as unknown beside yes and no.
+    return "no" if rule.positive or label in _NO else "yes"
+
+
+def _may_be_code(label: float | str, rule: Rule) -> bool:
+    """-1 is often the no of 1. And 9 or 99 is a value where other such numbers mean yes."""
+    if isinstance(label, str) or label not in USUAL_CODES or label == -1:
+        return False
+    if not rule.positive:
+        return label < 0
+    return not any(isinstance(yes, float) and abs(yes) > 2 for yes in rule.positive)
 
 
 def simplified(value: Any) -> Any:
@@ -145,7 +187,7 @@ def is_missing(text: str, rule: Rule = USUAL) -> bool:
 def _text_or_list(text: str, rule: Rule) -> str | tuple[Any, ...]:
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
-    if text[:1] == "[" and (items := _written_list(text)) is not None:
+    if (items := written_list(text, rule.separated)) is not None:
         return items
     if rule.label_separator and rule.label_separator in text and not is_missing(text, rule):
         return tuple(text.split(rule.label_separator))
@@ -190,19 +232,9 @@ def _read_number(number: float, rule: Rule) -> float:
         return math.inf if number > 0 else -math.inf
 
 
-def _written_list(text: str) -> tuple[Any, ...] | None:
-    """A list as JSON or Python writes it in a cell. `[10,20]` is taken for one of R's intervals."""
-    if _LIST.fullmatch(text):
-        with suppress(SyntaxError, ValueError):
-            items = tuple(ast.literal_eval(text))
-            numbers = not any(isinstance(item, str) for item in items)
-            return None if numbers and len(items) == 2 and items[0] < items[1] else items
-    return None
-
-
 def _read_list(values: tuple[Any, ...], rule: Rule) -> Meaning:
     """A feature's codes, or an outcome's candidate labels."""
-    each = rule if rule.outcome or rule.role == "code" else replace(rule, role="code")
+    each = rule if rule.outcome else _for_items(rule)
     items: dict[float | str, float | str] = {}
     for value in values:
         meaning = read_value(value, each)
@@ -212,5 +244,10 @@ def _read_list(values: tuple[Any, ...], rule: Rule) -> Meaning:
             if item == item:
                 items.setdefault(folded(item), item)
     if rule.outcome and len(items) < 2:
-        return next(iter(items.values()), MISSING)
+        return next(iter(items.values()), "no" if rule.blank_is_no and not values else MISSING)
     return tuple(items.values())
+
+
+@lru_cache(maxsize=256)
+def _for_items(rule: Rule) -> Rule:
+    return replace(rule, role="code", separated=None)

@@ -82,6 +82,10 @@ class FileInput:
             engine = self.counted(search)
         with progress("Selecting"):
             events = engine.select()
+        from stream_fs.service.outcome_checks import outcome_warnings
+
+        for warning in outcome_warnings(engine):
+            log.warning("%s", warning)
         if self.reading.positive and any(event.status == "constant_outcome" for event in events):
             log.warning("Check --positive. `stream-fs inspect` lists the outcome's values.")
         return engine

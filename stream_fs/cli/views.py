@@ -114,9 +114,7 @@ def columns(found: Sequence[ColumnReading]) -> None:
         if not column.used and column.kind != "outcome":
             why = f"left out: {phrases.left_out(column.kind)}"
             return [(column.name, "dim"), (column.kind, "dim"), "", (why, "dim")]
-        words = column.kind == "category"
-        ordered = sorted(column.levels, key=phrases.label_order) if words else column.levels
-        levels = phrases.first_few(ordered, _MOST_LEVELS, " | ")
+        levels = phrases.first_few(column.levels, _MOST_LEVELS, " | ")
         missing = f"{max(column.missing, 0.001):.1%}" if column.missing else ""
         return [(column.name, "cyan"), column.kind, missing, levels]
 

@@ -23,9 +23,9 @@ from stream_fs.model.results import Event
 from stream_fs.model.settings import Cluster
 from stream_fs.service import loop
 from stream_fs.service.config import RunConfig
+from stream_fs.service.signals import stop_on_signals
 from stream_fs.service.source import Step
 from stream_fs.service.topics import stored_positions
-from stream_fs.service.waiting import stop_on_signals
 from stream_fs.store.state import State
 from stream_fs.store.status import Status
 

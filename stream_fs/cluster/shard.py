@@ -161,9 +161,9 @@ class Shard:
         """A seeded share of the rows that have a label, in the coordinator's terms."""
         if (own := int(to_symbols.columns[outcome])) < 0:
             return {}
-        rows = self.records.labelled(own)
-        rows = rows[np.random.default_rng(0).random(len(rows)) < share]
         _, start, levels = self._to_levels
+        rows = self.records.labelled(own, levels[start[outcome] : start[outcome + 1]])
+        rows = rows[np.random.default_rng(0).random(len(rows)) < share]
         taken = self.records.take(rows, own, levels[start[outcome] : start[outcome + 1]])
         symbols = np.empty((len(rows), len(to_symbols.columns)), np.uint16)
         to_symbols.apply(taken["symbols"], symbols)

@@ -3,7 +3,7 @@
 import lz4.frame
 import numpy as np
 
-from stream_fs.codebook.rules import LIST, NO_LEVEL, NUMBER, OUTCOME, RULE, Rules, shape
+from stream_fs.codebook.rules import LIST, MOST_MARKS, NO_LEVEL, NUMBER, OUTCOME, RULE, Rules, shape
 from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index, spans
 from stream_fs.kernels.jit import kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
@@ -46,6 +46,28 @@ class Codebook:
         if dictionary.levelled.tobytes() != dictionary.size.tobytes():
             _assign(self.rules, *dictionary.entries[:3], dictionary.levelled, dictionary.levels)
         return dictionary.levels
+
+    def numbers(self) -> Floats:
+        """The quantity that each entry of the dictionary stands for, and NaN if it is none.
+
+        A word and a missing code such as 999 are none. In a column of bands it is the band's rank.
+        """
+        dictionary, levels, ordered = self._dictionary, self.levels, self.rules["ordered"]
+        marks = self.rules["marks"].view(np.float64)
+        banded = (np.isnan(marks) & (np.arange(MOST_MARKS) < ordered[:, None])).any(axis=1)
+        entries = np.diff(dictionary.start)
+        numbers = np.where(banded.repeat(entries), levels, dictionary.values.view(np.float64))
+        return np.where(levels < ordered.repeat(entries), numbers, np.nan)
+
+    def unknown_outcomes(self, outcome: int) -> dict[float, int]:
+        """An outcome's missing codes, and how many records have each."""
+        rule, dictionary = self.rules[outcome], self._dictionary
+        if not rule["marks"][-1]:
+            return {}
+        place = dictionary.column(outcome)
+        numbers, counts = dictionary.values[place].view(np.float64), dictionary.counts[place]
+        coded = (self.levels[place] == rule["missing"]) & (counts > 0) & ~np.isnan(numbers)
+        return dict(zip(numbers[coded].tolist(), counts[coded].tolist(), strict=True))
 
     def apply(self, symbols: Symbols, out: Levels, columns: Ints | None = None) -> None:
         """Write these rows' levels, in some columns or in all."""
@@ -163,16 +185,17 @@ def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, ou
                 level = rule.missing
             elif symbol == LIST_SYMBOL and rule.kind != LIST:
                 level = NO_LEVEL
-            elif rule.bins and not is_word(value):
-                level = 0
-                for k in range(1, rule.bins):
-                    level += as_number(value) >= as_number(rule.marks[k])
             elif symbol >= ZERO:
-                if rule.ordered and not is_word(value):
+                if rule.bins and not is_word(value):
+                    level = 0
+                    for k in range(1, rule.bins):
+                        level += as_number(value) >= as_number(rule.marks[k])
+                elif rule.ordered and not is_word(value):
                     level = NO_LEVEL
-                for k in range(rule.bins, rule.bins + rule.named):
+                named = rule.bins + rule.named
+                for k in range(rule.bins, MOST_MARKS if rule.kind == OUTCOME and value else named):
                     if rule.marks[k] == value:
-                        level = k
+                        level = k if k < named else rule.missing
             out[start[column] + symbol] = level
         known[column] = size[column]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_fs.codebook.missing_codes import FEW, move_codes_first
 from stream_fs.kernels.arrays import Ints, Levels
 from stream_fs.kernels.jit import inlined, kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
@@ -24,18 +25,18 @@ from stream_fs.ledger.dictionary import (
     is_word,
 )
 from stream_fs.ledger.words import COMMON, PROSE
-from stream_fs.model.schema import IS_CATEGORY, IS_CUT, IS_OUT, IS_OUTCOME, IS_STATED
+from stream_fs.model.schema import IS_CATEGORY, IS_CODE, IS_CUT, IS_OUT, IS_OUTCOME, IS_STATED
 from stream_fs.stats.counts import Shape
 
 KINDS = "empty constant identifier text timestamp list outcome number category".split()  # noqa: SIM905
 EMPTY, CONSTANT, IDENTIFIER, TEXT, TIMES, LIST, OUTCOME, NUMBER, CATEGORY = range(len(KINDS))
 
 BINS = 4
-FEW = 12
-"""A column with no more values than this gives each a level."""
 MOST_CLASSES = 20
 MOST_WORDS = 32
 MOST_MARKS = 60
+_ENOUGH_FOR_CODES = 2000
+"""In fewer records even the commonest of a field's codes may be rare."""
 NO_LEVEL = 255
 _BY_CHANCE = np.log(1e-6)
 
@@ -93,6 +94,13 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
     if rule.kind < NUMBER:
         return present
 
+    codes = order[:0]
+    if not flags & (IS_STATED | IS_CUT) and (outcome or not flags & IS_CATEGORY):
+        codes = order[: move_codes_first(values, counts, order, numbers, outcome > 0)]
+        order, numbers = order[len(codes) :], numbers - len(codes)
+        for symbol in codes:
+            present, in_numbers = present - counts[symbol], in_numbers - counts[symbol]
+
     first_word = 0
     if not flags & IS_CATEGORY:
         first_word = numbers
@@ -106,9 +114,18 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
         else:
             rule.bins = rule.ordered = _bin(rule.marks, values, counts, order[:numbers], in_numbers)
 
+    # A feature's missing codes get a level each. An outcome's go in the last marks, and get none.
+    for k, symbol in enumerate(codes):
+        if outcome:
+            rule.marks[MOST_MARKS - 1 - k] = values[symbol]
+        else:
+            rule.marks[rule.bins + rule.named] = values[symbol]
+            rule.named += 1
+
     words = order[first_word:]
     in_all = present - (in_numbers if first_word else 0)
     room = min(MOST_MARKS if outcome else MOST_WORDS, MOST_MARKS - rule.bins - rule.named)
+    room -= len(codes) if outcome else 0
     few = len(words) <= (room if outcome else FEW) and rule.kind == CATEGORY
     least = 1 if few and len(words) <= room else _least_common(counts, words, room)
     pooled = in_all
@@ -118,6 +135,8 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
             rule.named += 1
             pooled -= counts[symbol]
     scattered = 2 * (len(words) + counts[OVERFLOW]) > in_all or 10 * pooled > 9 * in_all
+    if flags & IS_CODE and 2 * in_prose <= in_words and in_all < _ENOUGH_FOR_CODES:
+        scattered = 20 * len(words) > 19 * in_all
     if rule.kind == CATEGORY and not stated and not few and scattered:
         rule.kind = TEXT if 2 * in_prose > in_words else IDENTIFIER
         rule.bins = rule.named = rule.ordered = 0
@@ -148,7 +167,7 @@ def _add_last_levels(rule: Any, counts: Ints, pooled: int, flags: int) -> None:
         rule.missing, level = level, level + 1
     rule.tested = level
     rule.leading = level if late else rule.missing
-    if level < 2:
+    if level < 2 and not (pooled and flags & IS_CODE):
         rule.kind = CONSTANT if present else EMPTY
 
 

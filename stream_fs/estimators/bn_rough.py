@@ -84,7 +84,8 @@ class BnRoughSelector(Selector):
         self.status_ = status(engine.counts(TARGET), found.picks)
 
         outcomes = batch.cells[:, -1].astype(np.float64)
-        rows = np.flatnonzero(~np.isnan(outcomes) | (payloads(outcomes) >= LISTED))[order]
+        known = ~np.isnan(outcomes) & ~np.isin(outcomes, list(engine.unknown_outcomes(TARGET)))
+        rows = np.flatnonzero(known | (payloads(outcomes) >= LISTED))[order]
         self.classes_, columns = _as_given(sample.classes, y)
         self.label_confidence_ = np.full((len(batch), len(columns)), np.nan)
         self.label_confidence_[rows] = found.confidence[:, columns]

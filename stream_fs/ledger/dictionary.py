@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_fs.cells import batch
-from stream_fs.cells.batch import BOX, FIRST_WORD, PAYLOAD
+from stream_fs.cells.batch import BOX, FIRST_WORD, PAYLOAD, USUAL_CODES
 from stream_fs.kernels.arrays import (
     Bools,
     Floats,
@@ -47,6 +47,7 @@ MOST_NUMBERS = 4096
 """A column with more distinct numbers drops their last bits until it has no more."""
 
 _RESERVED = np.concatenate([BOX + np.arange(ZERO), np.arange(FIRST - ZERO, dtype=float).view("i8")])
+_CODES = np.array([np.float32(c) if abs(c) < 65536 else c for c in sorted(USUAL_CODES)], float)
 _TILE = 128
 _GAP = 8
 """Entries between columns, so that they do not begin powers of two apart and share cache lines."""
@@ -249,6 +250,14 @@ def as_value(number: float) -> int:
     return np.float64(number + 0.0).view(np.int64)  # type: ignore[return-value]
 
 
+@noalloc_kernel
+def is_usual_code(number: float) -> bool:
+    found = False
+    for code in _CODES:
+        found |= number == code
+    return found
+
+
 def _in_a_run(columns: Ints) -> bool:
     return columns[0] >= 0 and bool((columns[1:] - columns[:-1] == 1).all())
 
@@ -280,8 +289,10 @@ def _symbol(
     value: int, column: int, start: Ints, size: Ints, values: Ints, slots: Symbols, dropped: Ints
 ) -> int:
     """Find or add a value. `_NO_ROOM` says that the column needs more room first."""
-    if not is_word(value):
-        value = value >> dropped[column] << dropped[column]
+    if dropped[column] and not is_word(value):
+        number = as_number(value)  # A code such as 9999 keeps its bits, to be recognised later.
+        if number != np.floor(number) or not is_usual_code(number):
+            value = value >> dropped[column] << dropped[column]
     room = start[column + 1] - start[column] - _GAP
     slot = _slot(value, start[column], room, values, slots)
     symbol = int(slots[slot])

@@ -6,13 +6,14 @@ codebook. A state stores the schema with its records.
 
 from typing import Literal, NamedTuple, Self, cast, get_args
 
-from stream_fs.model.names import Hint, hint_of
+from stream_fs.model.names import PRESSURE_PARTS, Hint, hint_of
 from stream_fs.model.settings import Column, Reading
 
 Role = Literal["feature", "outcome", "key", "time"]
 """Only features and outcomes are counted."""
 
 IS_OUTCOME, IS_CATEGORY, IS_STATED, IS_CUT, IS_OUT = 1, 2, 4, 8, 16
+IS_CODE = 32
 """The bits of `Field.flags`."""
 
 UNSET = Column()
@@ -43,6 +44,7 @@ class Field(NamedTuple):
         """The field as a kernel takes it."""
         flags = IS_OUTCOME * (self.role == "outcome") | IS_CATEGORY * (self.kind == "category")
         flags |= IS_STATED * self.stated | IS_CUT * (self.kind == "cut")
+        flags |= IS_CODE * (self.hint == "code")
         return flags | IS_OUT * bool(self.left_out)
 
 
@@ -56,7 +58,8 @@ def describe(name: str, reading: Reading, code_of: str | None = None) -> Field:
     named: dict[str | None, Role] = {reading.time_column: "time", reading.key: "key"}
     if name in named:
         return Field(named[name])
-    if (reading.exclude or reading.include) and reading.excludes(name, code_of or name):
+    whole = name.rpartition(".")[0] if name.endswith(PRESSURE_PARTS) else name
+    if (reading.exclude or reading.include) and reading.excludes(name, code_of or whole):
         return Field(kind="excluded")
     hint = None if column.kind or column.cuts or code_of else hint_of(name)
     return Field("feature", "identifier" if hint == "identifier" else kind, stated, hint)

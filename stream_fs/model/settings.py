@@ -1,6 +1,6 @@
 """How records are read, how features are selected, and who shares the work."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from stream_fs.model import units
 from stream_fs.model.errors import SettingsError
+from stream_fs.model.names import loosely
 from stream_fs.model.options import Option, Settings, several
 from stream_fs.model.phrases import listed
 
@@ -90,6 +91,10 @@ class Reading(Settings):
         tuple[str, ...],
         reading_option("VALUE", "An outcome value that means yes. The rest mean no."),
     ] = ()
+    blank_is_no: Annotated[
+        tuple[str, ...],
+        reading_option("COL", "An outcome in which a blank means no, and a date or a mark yes."),
+    ] = field(default=(), kw_only=True)
     label_separator: Annotated[
         str | None,
         reading_option("TEXT", "What separates an outcome's candidate labels, as in C|I."),
@@ -125,12 +130,22 @@ class Reading(Settings):
     def check(self) -> None:
         if len(set(self.targets)) < len(self.targets):
             raise SettingsError("The same --target is given twice.")
+        if not set(self.blank_is_no) <= set(self.targets):
+            raise SettingsError("--blank-is-no takes the name of a --target.")
         if self.key is not None and self.message_key:
             raise SettingsError("Give --key or --message-key, not both.")
         if self.key in self.targets or self.time_column in self.targets:
             raise SettingsError("An outcome cannot also be the --key or the --time-column.")
         if isinstance(self.window, timedelta) and self.time_column is None:
             raise SettingsError("A --window that is a span of time needs --time-column.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that have a role, and so must be found."""
+        return [name for name in (*self.targets, self.key, self.time_column) if name is not None]
+
+    def has_target_among(self, names: Iterable[str]) -> bool:
+        return not set(map(loosely, self.targets)).isdisjoint(map(loosely, names))
 
     def excludes(self, name: str, *aliases: str) -> bool:
         """Whether `include` and `exclude` leave a column out. They never leave out an outcome."""

@@ -58,6 +58,9 @@ class Driver:
                 else:
                     self.engine.add(batch)
 
+        if self._fields and self._reselect and not self.holding and not catching_up:
+            self._fields.check_outcomes(self.read, last=step.last)
+
         # 3. Store the batch, its position and its changes together.
         if state is None or self.holding:
             return changes

@@ -9,6 +9,7 @@ from stream_fs.engine import Engine
 from stream_fs.model.errors import InputError
 from stream_fs.model.phrases import listed, plural
 from stream_fs.model.suggestions import did_you_mean, unmatched
+from stream_fs.service.outcome_checks import outcome_warnings
 from stream_fs.service.source import Step
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class FieldWatch:
         """How many of the latest records have come without an outcome's field."""
         self._warned_at = 0
         self._settings_checked = False
+        self._engine, self._outcomes_checked_at, self._said = engine, 0, set[str]()
 
     def must_hold(self, step: Step) -> bool:
         """Check a step, and say whether storing should wait for an outcome's field to appear.
@@ -61,6 +63,15 @@ class FieldWatch:
             return True
         self._warn()
         return False
+
+    def check_outcomes(self, read: int, *, last: bool) -> None:
+        """Look at the outcomes' values each time the records double, and say each thing once."""
+        if last or read >= max(2 * self._outcomes_checked_at, DROPPED_IN_A_ROW):
+            self._outcomes_checked_at = read
+            for warning in outcome_warnings(self._engine):
+                if warning not in self._said:
+                    self._said.add(warning)
+                    log.warning("%s", self._spell(warning))
 
     def _see(self, batch: Batch) -> None:
         if not len(batch):

@@ -20,8 +20,8 @@ from stream_fs.service.field_checks import FieldWatch
 from stream_fs.service.files import FileSource
 from stream_fs.service.metrics import Metrics
 from stream_fs.service.schedule import Schedule
+from stream_fs.service.signals import stop_on_signals
 from stream_fs.service.source import NOTHING, Source, Step
-from stream_fs.service.waiting import stop_on_signals
 from stream_fs.store.state import MakeEngine, State
 from stream_fs.store.status import Reevaluation, Status, now
 from stream_fs.store.store import Message, Store

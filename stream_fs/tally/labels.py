@@ -7,11 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_fs.cells.batch import just_above, just_below
+from stream_fs.cells.batch import BOUNDS, bounded
 from stream_fs.codebook import rules
 from stream_fs.kernels.arrays import Floats
 from stream_fs.ledger.dictionary import LEADING, MISSING
 from stream_fs.ledger.words import COMMON
+from stream_fs.model.phrases import label_order
 from stream_fs.model.results import ColumnReading
 from stream_fs.tally.tally import Tally
 
@@ -31,7 +32,7 @@ def readings(tally: Tally) -> list[ColumnReading]:
             name,
             rules.KINDS[kind],
             kind >= rules.OUTCOME,
-            labels(tally, column),
+            _in_reading_order(labels(tally, column), tally.codebook.shape.ordered[column]),
             shares[column].item(),
         )
         for column, (name, kind) in enumerate(
@@ -40,6 +41,11 @@ def readings(tally: Tally) -> list[ColumnReading]:
         if not columns.schema[name].left_out
     ]
     return found + [ColumnReading(name, kind, False) for name, kind in columns.left_out.items()]
+
+
+def _in_reading_order(levels: tuple[str, ...], ordered: int) -> tuple[str, ...]:
+    """The levels of words follow their hashes, which differ from run to run."""
+    return (*levels[:ordered], *sorted(levels[ordered:], key=label_order))
 
 
 def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
@@ -51,7 +57,7 @@ def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     values, counts = dictionary.values[place], dictionary.counts[place]
     found = []
     if bins:
-        numbers = values[counts > 0].view(np.float64)
+        numbers = values[(counts > 0) & (tally.codebook.levels[place] < bins)].view(np.float64)
         found = _ranges(
             rule["marks"][1:bins].view(np.float64).tolist(), numbers[numbers == numbers]
         )
@@ -97,8 +103,9 @@ def _short(number: float) -> str:
 
 
 def _exact(number: float) -> str:
-    """A bound such as `<5` is held as the float32 next to 5."""
-    nearest = float(f"{number:.6g}")
-    if number in (just_below(nearest), just_above(nearest)):
-        return f"{'<' if number < nearest else '>'}{_short(nearest)}"
+    """A bound such as `<5` is held as a float32 next to 5."""
+    nearest = float(f"{number:.5g}") if abs(number) > 1e-40 else 0
+    for operator in BOUNDS if number != nearest and abs(number) < 1e38 else ():
+        if number == bounded(operator, nearest):
+            return f"{operator}{_short(nearest)}"
     return _short(number)

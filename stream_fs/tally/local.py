@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stream_fs.cells import batch as cell
 from stream_fs.cells.batch import Batch, just_below, payloads
+from stream_fs.cells.reshaping import with_pressures_cleared
 from stream_fs.codebook.codebook import Codebook
 from stream_fs.kernels.arrays import Bools, Ints, Levels, Symbols
 from stream_fs.ledger import keys
@@ -94,6 +95,7 @@ class LocalRecords:
 
     def add(self, batch: Batch) -> None:
         self._discarded["rejected"] += batch.rejected
+        batch = with_pressures_cleared(batch, self.columns.index)
         columns = self.columns.of(batch)
         self._widen()
         if len(batch) == 0:
@@ -147,15 +149,16 @@ class LocalRecords:
         self._levelled = ledger.cursor
 
     def sample(self, outcome: int, most: int | None) -> Rows:
-        rows = self.labelled(outcome)
+        classes = self.dictionary.levels[self.dictionary.column(outcome)]
+        rows = self.labelled(outcome, classes)
         rows = rows[stratified(self.ledger.levels[rows, outcome], most)]
-        return self.take(rows, outcome, self.dictionary.levels[self.dictionary.column(outcome)])
+        return self.take(rows, outcome, classes)
 
-    def labelled(self, outcome: int) -> Ints:
-        """The counted rows that have a value of this outcome, or a list of candidates."""
+    def labelled(self, outcome: int, classes: Levels) -> Ints:
+        """The counted rows that have a class of this outcome, or a list of candidates."""
         rows = self.ledger.where(COUNTED)
         symbols = self.ledger.symbols[rows, outcome]
-        return rows[(symbols >= OVERFLOW) | (symbols == LIST_SYMBOL)]
+        return rows[(classes[symbols] != classes[MISSING]) | (symbols == LIST_SYMBOL)]
 
     def take(self, rows: Ints, outcome: int, classes: Levels) -> Rows:
         """`classes` has the level of each of the outcome's symbols."""

@@ -30,7 +30,7 @@ class Sample:
     numeric: Bools
     """Which features are quantities."""
     numbers: NDArray[np.float32]
-    """Records by numeric features, in order. NaN where a cell is missing or a word."""
+    """Records by numeric features, in order. NaN where a cell is missing, a code or a word."""
     classes: tuple[str, ...]
     """For pairing with the caller's labels. Not for showing: a rare class may be named."""
     labels: Bools
@@ -69,7 +69,7 @@ def sample_of(tally: Tally, outcome: int, rows: Rows) -> Sample:
         order.sort(key=classes.__getitem__)
     numeric = tally.codebook.rules["kind"][features] == rules.NUMBER
     with np.errstate(invalid="ignore", over="ignore"):
-        values = dictionary.values.view(np.float64).astype(np.float32)
+        values = tally.codebook.numbers().astype(np.float32)
     entries = dictionary.start[features[numeric]] + rows["symbols"].take(features[numeric], axis=1)
     return Sample(
         tally.columns.names[outcome],

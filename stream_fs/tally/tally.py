@@ -9,6 +9,7 @@ from stream_fs.ledger.dictionary import LEADING
 from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.ledger import Cursor
 from stream_fs.model.schema import IS_OUT
+from stream_fs.tally.bands import with_bands_in_order
 from stream_fs.tally.records import Records
 from stream_fs.tree.tree import Tree, TreeCounts
 
@@ -35,6 +36,7 @@ class Tally:
         if not self.codebook.has_values[outcome]:
             return None
         names, index, known = self.columns.names, self.columns.index, self.dictionary.known(outcome)
+        known -= sum(self.codebook.unknown_outcomes(outcome).values())
         return TreeCounts(self.tree, names, index, outcome, self.codebook.candidates, known)
 
     def update(self) -> None:
@@ -60,6 +62,14 @@ class Tally:
         self._revised_rows = self._reviewed = self._cursor.rows
 
     def adopt(self, columns: Ints, new: rules.Rules) -> None:
+        spelt = len(self.words.spellings)
+        self._adopt(columns, new)
+        if len(columns) and len(self.words.spellings) > spelt:
+            self._adopt(columns, new)  # Shards have just told the words' texts, which may be bands.
+
+    def _adopt(self, columns: Ints, new: rules.Rules) -> None:
+        if len(columns):
+            new = with_bands_in_order(new, columns, self.records.summary)
         changed = self.codebook.adopt(columns, new)
         self.records.assign_levels(self.codebook, changed, self.tree.budget)
         self.tree.prune(self.codebook.shape, changed)

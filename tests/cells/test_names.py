@@ -6,14 +6,17 @@ from tests.batches import TIMESTAMP, column
 
 IDENTIFIERS = """id ID encounter_id patient_nbr PatientID recordid subject_id hadm_id icustay_id
 patientunitstayid patient.id MRN ssn nhs_number medical_record_number first_name USUBJID
-visit_occurrence_id order_uuid __index_level_0__"""
+visit_occurrence_id order_uuid __index_level_0__ mother_last_name MothersMaidenName next_of_kin
+nok_name doctor_name attending_physician_name name_of_doctor guardian.surname email e-mail phone
+home_phone emergency_contact_phone_number father_email"""
 CODES = "diag_1 DX2 icd9_code ICD10 drg payer_code primary_diagnosis"
 LABELS = "discharge_disposition_id gender_concept_id zip race hospitalid admissionType aorta_id"
 MEASUREMENTS = """opioid steroid lipid_level thyroid LVID lv_id ID1 CPT2 NPI number_diagnoses
 diagnoses age_at_diagnosis psa_dx diag_bp visit_number num_procedures time_in_hospital d.time cd4
 code_blue_count days_to_code prothrombin_time days_since_index_date hospital_days id_consults
 tumor_size_at_diagnosis number_inpatient patient_age patient_weight case_mix_index record_count
-sample_volume income_by_zip name address key index no"""
+sample_volume income_by_zip name address key index no drug_name gene_family_name
+test_full_name has_phone mother_age doctor_visits contact_by_phone"""
 
 
 @pytest.mark.parametrize("name", IDENTIFIERS.split())

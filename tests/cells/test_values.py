@@ -19,6 +19,11 @@ def test_a_lab_holds_numbers_bounds_results_and_blanks():
     assert (result, blank) == ("NEG", None)
 
 
+def test_each_kind_of_bound_is_a_value_of_its_own_next_to_its_number():
+    values = column(["<= 5", "<5", 5, ">5", ">=5", "≤5", "≥ 5"])
+    assert values[:5] == sorted(set(values)) and values == pytest.approx([5] * 7)
+
+
 def test_spellings_of_one_value_agree():
     assert column([1, 1.0, "1", " 1 ", "1.0", "+1e0", True, "TRUE", Decimal("1.00")]) == [1] * 9
     assert column(["Male", " Male ", "Male\0"]) == ["Male"] * 3
@@ -56,7 +61,6 @@ def test_a_column_can_have_markers_of_its_own():
         ("\uff11\uff0e\uff15", 1.5),
         ("$1,200", 1200),
         ("12 %", 12),
-        ("<= 5", 5),
         ("-Inf", -math.inf),
         (10**400, math.inf),
     ],

@@ -26,6 +26,7 @@ EVERYTHING = {
     "state": "s",
     "target": ["y", "died early"],
     "positive": [1],
+    "blank-is-no": ["y"],
     "exclude": ["a*", "b"],
     "include": ["*"],
     "kind": ["ward=category"],
@@ -74,6 +75,7 @@ EXPECTED = RunConfig(
     reading=Reading(
         targets=("y", "died early"),
         positive=("1",),
+        blank_is_no=("y",),
         label_separator="|",
         key="id",
         window=timedelta(days=90),

@@ -200,3 +200,16 @@ def test_the_codebook_and_the_sets_are_stored():
     for pair in combinations(("lab", "drug", "y"), 2):
         features = [again.counts("y").index[name] for name in pair]
         assert again.counts("y").table(features)[1].sum() == 2600
+
+
+def test_bands_and_missing_codes_are_read_as_in_one_process():
+    bands, sharded = ("under 5", "5-9", "10-19", "20+"), Sharded(PLAIN, 2)
+    rows = [
+        {"age": bands[i % 4], "bmi": 20 + i % 21 if i % 6 else 999, "y": (0, 1, -9)[i % 7 % 3]}
+        for i in range(700)
+    ]
+    sharded.add(rows[:300], rows[300:])
+    assert sharded.summed.columns() == sharded.single.columns()
+    assert sharded.summed.columns()[0].levels == bands
+    assert len(sharded.summed.sample("y").labels) == sharded.summed.counts("y").records == 500
+    assert_same_tables(sharded.summed, sharded.single)

@@ -173,8 +173,8 @@ def test_a_wrong_path_or_key_is_refused_before_any_record(tmp_path):
         next(read_files([path, tmp_path / "absent.csv"], Reading()))
     with pytest.raises(InputError, match="directory"):
         file_records(tmp_path)
-    with pytest.raises(InputError, match=r"--key 'Ward' is not a column\. Did you mean .?ward"):
-        file_records(path, key="Ward")
+    with pytest.raises(InputError, match=r"--key 'Wards' is not a column\. Did you mean .?ward"):
+        file_records(path, key="Wards")
 
 
 def test_several_files_may_differ_in_format_and_columns(tmp_path):

@@ -35,7 +35,7 @@ def test_a_workbook_with_notes_a_title_and_typed_cells(book):
     book.add_worksheet("Notes").write_column(0, 0, ["A long note"] * 99)
     sheet = add_sheet(book, {"B2": ["Ward report"], "B4": ["seen", 2024, "lab", "y"]})
     sheet.write_datetime(4, 1, date(2024, 3, 1), book.add_format({"num_format": "d/m/yy"}))
-    sheet.write_row(4, 2, [True, "<=5", "yes"])
+    sheet.write_row(4, 2, [True, "5 %", "yes"])
     sheet.write_formula(6, 3, "=1/0", value="#DIV/0!")
     sheet.write(6, 4, "no")
     assert read(book, targets=("y",)) == [

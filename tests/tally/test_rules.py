@@ -39,6 +39,12 @@ def test_rare_words_are_pooled_and_never_named():
     assert sorted(levels) == ["(other values)", "Cold", "flu"]
 
 
+def test_words_are_listed_in_one_order_whatever_their_hashes():
+    assert read([f"bed {i % 11}" for i in range(330)]).levels == tuple(
+        f"bed {i}" for i in range(11)
+    )
+
+
 def test_each_column_keeps_its_own_spelling():
     engine = engine_of({"v": ["No", "Ch"] * 20, "y": ["NO", "CH"] * 20})
     for held in (engine, Disk().reopen(engine)):

@@ -1,6 +1,7 @@
 """Arrays and frames become a `Batch`. They are never changed, and pair with y by position."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,14 @@ def frame_table(X: Any) -> RawTable:
         return polars_table(readable(X.drop(unreadable_columns(X.schema))))
     if _is_a(X, "pandas", "DataFrame"):
         named = any(isinstance(name, str) for name in X.columns.tolist())
-        names, columns = pandas_columns(X if named else X.set_axis(_names(X), axis=1))
+        names, columns = pandas_columns(
+            X if named else X.set_axis(list(_names(X.shape[1])), axis=1)
+        )
     else:
         X = _array(X.toarray() if hasattr(X, "toarray") else X)
         if X.ndim != 2:
             raise InputError(f"X must be records by features, but has {X.ndim} dimensions.")
-        return RawTable(_names(X), X.T, len(X))
+        return RawTable(_names(X.shape[1]), X.T, len(X))
     return RawTable([clean_text(str(name)) for name in names], columns, len(X))
 
 
@@ -56,8 +59,9 @@ def _is_a(value: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def _names(X: Any) -> list[str]:
-    return [f"x{index}" for index in range(X.shape[1])]
+@lru_cache(maxsize=1)
+def _names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(width))
 
 
 def _array(values: Any) -> NDArray[Any]:
@@ -101,5 +105,5 @@ def _with_outcome(table: RawTable, name: str, y: Any) -> RawTable:
         with np.errstate(invalid="ignore", over="ignore"):
             narrow = y.astype(X.dtype)
         if (narrow == y).all():
-            return RawTable(names, np.vstack([X, narrow]), len(y))
+            return RawTable(names, np.column_stack([X.T, narrow]).T, len(y))
     return RawTable(names, [*X, y], len(y))

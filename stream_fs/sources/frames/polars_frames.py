@@ -16,7 +16,16 @@ from stream_fs.sources.nesting import spread
 
 def polars_table(frame: pl.DataFrame) -> RawTable:
     """The table of a frame that `readable` has returned."""
-    leaves = [leaf for series in frame for leaf in _leaves(series)]
+    own, columns = new_categories(), frame.get_columns()
+    texts = pl.DataFrame([series for series in columns if series.dtype == pl.String])
+    coded = dict(zip(texts.columns, coded_columns(texts.cast(own), own), strict=True))
+    leaves = [
+        leaf
+        for series in columns
+        for leaf in (
+            [(series.name, coded[series.name])] if series.name in coded else _leaves(series)
+        )
+    ]
     names = [clean_text(name) for name, _ in leaves]
     return RawTable(names, [column for _, column in leaves], frame.height)
 
@@ -30,7 +39,7 @@ def coded_columns(frame: pl.DataFrame, dtype: pl.Categorical) -> list[Coded]:
     """The columns of a frame that has this one type, from `new_categories`."""
     texts = dtype.categories.to_series()
     values, numbers = texts.to_numpy(), texts.cast(pl.Float64, strict=False).to_numpy()
-    codes = (series.to_physical() for series in frame)
+    codes = frame.select(pl.all().to_physical())
     filled = (each.cast(pl.Int64).fill_null(-1) if each.has_nulls() else each for each in codes)
     return [Coded(values, series.to_numpy(), numbers) for series in filled]
 

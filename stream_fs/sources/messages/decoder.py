@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -18,7 +18,8 @@ from stream_fs.cells.limits import (
 )
 from stream_fs.cells.rules import read_key, read_time
 from stream_fs.cells.table import RawTable
-from stream_fs.model.errors import InputError
+from stream_fs.model.errors import InputError, respelt
+from stream_fs.model.names import loosely
 from stream_fs.model.settings import Reading
 from stream_fs.sources.messages.collector import Collector, KnownFields
 from stream_fs.sources.messages.envelopes import ENVELOPE_FIELDS, Change, Envelopes
@@ -132,7 +133,7 @@ class Decoder:
         times, deletes = np.full(count, np.nan), np.zeros(count, np.bool_)
         for row, (record, identity, time) in entries.items():
             record_keys[row], times[row], deletes[row] = identity, time, not record
-        self._check_keys(record_keys, bool(deletes.any()))
+        self._check_keys(record_keys, bool(deletes.any()), respelt if parsed else str)
         table = RawTable(
             *rows.columns(),
             count,
@@ -146,15 +147,19 @@ class Decoder:
         )
         return table, rejects
 
-    def _check_keys(self, keys: list[str | None], deletes: bool) -> None:
+    def _check_keys(
+        self, keys: list[str | None], deletes: bool, spell: Callable[[str], str]
+    ) -> None:
         """Warn once if updates or deletes cannot find their records."""
         if self._warned_of_keys or None not in keys:
             return
         if self._reading.key is not None and not any(keys):
-            log.warning("No record in a batch has a value for --key %r.", self._reading.key)
+            log.warning(spell("No record in a batch has a value for --key %r."), self._reading.key)
             self._warned_of_keys = True
         elif deletes:
-            log.warning("Deletes miss the records that have no key. See --key and --message-key.")
+            log.warning(
+                spell("Deletes miss records that have no key. See --key and --message-key.")
+            )
             self._warned_of_keys = True
 
     def _parse(self, value: bytes | None) -> tuple[Any, str]:
@@ -254,7 +259,8 @@ def _is_flat_json(value: bytes | None) -> bool:
 def _field(record: dict[Any, Any], name: str) -> Any:
     if name in record:
         return record[name]
-    return next((value for key, value in record.items() if field_name(key) == name), None)
+    alike = (value for key, value in record.items() if loosely(field_name(key)) == loosely(name))
+    return next(alike, None)
 
 
 def _add(rows: Collector, new: list[_Entry], by_row: dict[int, _Entry]) -> None:

@@ -8,6 +8,7 @@ from stream_fs.cells.names import clean_text
 from stream_fs.cells.table import RawTable
 from stream_fs.cells.values import spell
 from stream_fs.model.errors import InputError
+from stream_fs.model.names import matched
 from stream_fs.model.settings import Column, Reading
 from stream_fs.sources.files.open_file import OpenFile, Rows
 from stream_fs.sources.files.text.encodings import ASK_FOR_ENCODING
@@ -72,6 +73,7 @@ def _labels(name: str, labels: dict[Any, str], reading: Reading) -> dict[Any, st
 
     A code that a setting names is kept, so that `--positive 1` works as `--positive Dead` does.
     """
+    name = matched([name], reading.named_columns)[0]
     column = reading.columns.get(name, Column())
     if name in (reading.key, reading.time_column) or column.kind == "number" or column.cuts:
         return {}

@@ -88,7 +88,7 @@ def _data_sheet(file: OpenFile, workbook: CalamineWorkbook, merged: bool) -> Cal
 
     def names_outcome(sheet: CalamineSheet) -> bool:
         cells = (cell for row in sheet.to_python(nrows=TITLE_ROWS) for cell in row)
-        return any(clean_text(str(cell)) in file.reading.targets for cell in cells)
+        return file.reading.has_target_among(clean_text(str(cell)) for cell in cells)
 
     sheets = list(filter(names_outcome, sheets)) or sheets
     chosen = max(sheets, key=lambda sheet: sheet.height * sheet.width)

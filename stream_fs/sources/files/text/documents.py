@@ -102,12 +102,12 @@ def _records_in(document: Any, reading: Reading) -> list[Any]:
         with suppress(TypeError, ValueError):
             return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     tables = [v for v in values if isinstance(v, list) and v and all(type(r) is dict for r in v)]
-    if len(tables) == 1 and document.keys().isdisjoint(reading.targets):
+    if len(tables) == 1 and not reading.has_target_among(document):
         return tables[0]
     if len(values) > 1 and all(type(v) is list and len(v) == len(values[0]) for v in values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if len(values) > 1 and all(type(value) is dict for value in values):
-        if not values[0].keys().isdisjoint(reading.targets) or "".join(document).isdecimal():
+        if reading.has_target_among(values[0]) or "".join(document).isdecimal():
             return values
         if all(value.keys() == values[0].keys() for value in values):
             return [{name: document[name][row] for name in document} for row in values[0]]
