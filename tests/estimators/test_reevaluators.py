@@ -131,3 +131,10 @@ def test_classes_are_the_caller_s_own_or_a_continuous_outcome_s_bins(wine):
     selector = BnRoughSelector().fit(X.drop(columns="flavanoids"), X.flavanoids)
     assert selector.selected_[0] == "total_phenols"
     assert len(selector.classes_) == 4 and selector.classes_[0].startswith("<")
+
+
+def test_a_code_for_an_unknown_label_is_no_class():
+    X, unknown = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 7 == 0
+    fitted = BnRoughSelector().fit(X, np.where(unknown, -9, X[:, 0] > 0))
+    assert fitted.classes_.tolist() == [0, 1]
+    assert np.array_equal(np.isnan(fitted.label_confidence_[:, 0]), unknown)
