@@ -29,11 +29,13 @@ TIMESTAMP_CELL = float(box(TIMESTAMP))
 _MARKERS = frozenset(
     ("", "n/a", "n.a.", "nan", "-nan", "+nan", "null", "(null)", "<null>", "\\n", "<na>", "missing")
 ) | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_MARKERS |= {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's empty date.
 _EXACT_MARKERS = frozenset(("NA", "na", "NaT"))
 _FILLER = re.compile(r"_+|\?+|\.+|-{3,}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
-_NO = frozenset((0.0, "0", "n", "no", "f", "none", "neg", "negative"))
+_NO = frozenset((0.0, "0", "n", "no", "f", "none", "neg", "negative", "absent", "unchecked"))
+_SAME_ANSWER: dict[float | str, str] = {"y": "yes", "yes": "y", "n": "no", "no": "n"}
 _UNKNOWN = re.compile(
     r"u|uk|unk|unkn|unknown|n/?k|dk|don'?t know|asku|refused|declined|pending|tbd|-{1,2}"
     r"|not[ _](known|recorded|documented|stated|reported|available|assessed)"
@@ -114,7 +116,7 @@ def read_value(value: Any, rule: Rule) -> Meaning:
 
 def _as_outcome(meaning: float | str, rule: Rule) -> float | str:
     label = folded(meaning)
-    if label in rule.positive:
+    if label in rule.positive or _SAME_ANSWER.get(label) in rule.positive:
         return "yes"
     if rule.guesses_unknown and isinstance(label, str) and _UNKNOWN.fullmatch(label):
         return MISSING

@@ -69,6 +69,8 @@ def _mark_end(
         if last - first < 2 or (held[k] < least and not is_yes_or_no):
             continue
         apart = abs(number - inner) > _spread(numbers[first:last], held[first:last])
+        if outcome and not many:  # On a short scale, such as 0 to 6, two unused steps are a gap.
+            apart |= abs(number - inner) > 2 * _mean_step(numbers[first:last])
         heap = many and held[k] > min(2 * records / len(numbers), _SPIKE * held[k + step])
         # Below counts or other amounts, a negative code needs no wide gap.
         negative = step == 1 and number < 0 <= inner and (heap or (inner >= 1 and not strays))
@@ -85,4 +87,9 @@ def _spread(numbers: Floats, held: Ints) -> float:
         low = numbers[k] if 4 * below <= records else low
         high = numbers[k] if 4 * below <= 3 * records else high
         below += held[k]
-    return max(high - low, 2 * (numbers[-1] - numbers[0]) / (len(numbers) - 1))
+    return max(high - low, 2 * _mean_step(numbers))
+
+
+@inlined
+def _mean_step(numbers: Floats) -> float:
+    return (numbers[-1] - numbers[0]) / (len(numbers) - 1)

@@ -166,3 +166,18 @@ from_frame(pl.DataFrame(dict.fromkeys(names, [1])), Reading())
 def test_long_texts_and_names_are_read_in_linear_time():
     """A pattern that took quadratic time would need hours for these."""
     subprocess.run([sys.executable, "-c", LONG_TEXTS], check=True, timeout=600)
+
+
+@pytest.mark.parametrize("unmarked", ["0000-00-00", "0000-00-00 00:00:00", "Unchecked", "absent"])
+def test_what_a_database_writes_for_a_blank_is_no(tmp_path, unmarked):
+    rows = [{"n": 1, "y": "2026-03-01"}, {"n": 1, "y": unmarked}]
+    found = every_way(tmp_path, rows, targets=("y",), blank_is_no=("y",))
+    assert [row["y"] for row in found] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    ("positive", "expected"),
+    [("yes", "yes yes no no"), ("Y", "yes yes no no"), ("no", "no no yes yes")],
+)
+def test_a_positive_answer_may_be_written_in_full_or_by_its_initial(positive, expected):
+    assert column(["Yes", "Y", "No", "n"], targets=("x",), positive=(positive,)) == expected.split()

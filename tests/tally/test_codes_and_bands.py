@@ -151,6 +151,12 @@ def test_an_unknown_outcome_is_no_class(unknown, classes, positive, caplog):
     assert len(named) == (str(unknown)[-1] == "9")
 
 
+@pytest.mark.parametrize(("grades", "classes"), [(7, 7), (9, 10)])
+def test_a_nine_is_unknown_only_beyond_the_end_of_a_scale(grades, classes):
+    y = np.resize([*range(grades), 9], N)
+    assert engine_of({"v": NOISE, "y": y}).sample("y").labels.any(axis=0).sum() == classes
+
+
 def test_unknown_outcomes_are_not_sampled():
     sample = engine_of({"risk": RISK, "y": np.where(UNRECORDED, -9, DIED)}).sample("y")
     assert np.array_equal(sample.labels.argmax(axis=1), DIED[~UNRECORDED])
