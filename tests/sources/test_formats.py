@@ -209,3 +209,24 @@ def test_a_file_caught_in_the_middle_of_a_line_loses_nothing(tmp_path, before, a
     path = saved(tmp_path, before + after, "records")
     batches += FileReader(path, Reading(), position=first.position).batches(10, None)
     assert [record["y"] for record in records_of(*batches)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("route", ["csv", "polars", "xlsx"])
+def test_rows_of_labels_and_of_means_are_no_records(tmp_path, request, route):
+    if route == "polars":
+        request.getfixturevalue("by_polars")
+    records = [{"n": str(n), "ward": "AB"[n % 2], "y": str(n % 2)} for n in range(60)]
+    labels = {"n": "Number", "ward": "Which ward?", "y": "Did the patient die?"}
+    foot = [{"n": name, "ward": "", "y": "0.5"} for name in ("Total", "Mean", "SD")]
+    path = write([labels, *records, *foot], tmp_path / f"t.{route}".replace("polars", "csv"))
+    reader = FileReader(path, Reading())
+    assert records_of(*reader.batches(25, None)) == records_of(from_records(records, Reading()))
+    assert not list(FileReader(path, Reading(), position=reader.position).batches(25, None))
+
+
+@pytest.mark.parametrize(
+    "odd", ["Average,3,4,1", "Good,refused,haemolysed,1", "Fair,ND,ND,ND", "Fair,ND,low,NA"]
+)
+def test_an_odd_record_is_not_taken_for_labels_or_means(tmp_path, odd):
+    body = "".join(f"Good,{n},{n},{n % 2}\n" for n in range(20))
+    assert len(file_records(saved(tmp_path, f"health,a,b,y\n{odd}\n{body}{odd[:-1]}0\n"))) == 22

@@ -44,13 +44,15 @@ def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
     layout = find_layout(head, header=file.header)
     layout.warn_of_units(table_rules(layout.names, file.reading))
 
-    # Which rows are records, and their checksum, follow from the cells as they are written.
+    # A stored position counts and sums the rows as written, labels and summaries among them.
     def as_bytes(places: list[int]) -> bytes:
         return rows_as_bytes(written[at] for at in places)
 
-    records = [at for at in range(layout.start, len(rows)) if not layout.is_filler(written[at])]
-    for places in file.slices(Rows(records, layout.width, as_bytes)):
-        yield layout.table_of_rows([rows[at] for at in places])
+    body = range(layout.start - layout.labelled, len(rows))
+    counted = [at for at in body if not layout.is_filler(written[at])]
+    for places in file.slices(Rows(counted, layout.width, as_bytes)):
+        records = (rows[at] for at in places if at >= layout.start)
+        yield layout.table_of_rows([row for row in records if not layout.is_summary(row)])
 
 
 def _may_have_merges(content: IO[bytes]) -> bool:

@@ -26,7 +26,26 @@ from stream_fs.sources.files.layout.header import column_names, distinct, number
 log = logging.getLogger(__name__)
 
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum")
+SUMMARIES = TOTALS + tuple(
+    spelling
+    for word in (
+        "Mean",
+        "Average",
+        "Median",
+        "SD",
+        "Std",
+        "Min",
+        "Max",
+        "Minimum",
+        "Maximum",
+        "Count",
+    )
+    for spelling in (word, word.lower(), word.upper())
+)
 TITLE_ROWS = 50
+_FEWEST_TO_COMPARE = 10
+"""It takes this many records to tell that a row is unlike them."""
+_FEWEST_LABELS = 2
 _FEW_VALUES = 12
 _MANY_SHORT_ROWS = 3
 """With this many short rows among the first, the writer is taken to leave off empty fields."""
@@ -48,6 +67,8 @@ class Layout:
     comma_by_default: bool
     trimmed: bool
     """Whether the file's writer leaves off the empty fields at the end of a row."""
+    labelled: bool
+    """Whether the row before `start` describes the columns, as a survey's questions do."""
 
     def table(self, columns: Sequence[RawColumn], length: int, rejected: int = 0) -> RawTable:
         """The table of these columns, of which there are `width`."""
@@ -98,6 +119,21 @@ class Layout:
             return True
         return row == self.header and not is_number(first)
 
+    def is_summary(self, row: Row) -> bool:
+        """Whether a row holds the columns' means or the like. `Average` can also be an answer."""
+        if not row or row[0] not in SUMMARIES or not self._begins_with_digits:
+            return False
+        filled = [cell for cell in row[1:] if not is_marker(cell)]
+        return bool(filled) and all(map(is_number, filled))
+
+    @cached_property
+    def _begins_with_digits(self) -> bool:
+        """Whether the first column holds numbers, dates or identifiers, and no plain words."""
+        firsts = [row[0] for row in self.sample if row[0] not in SUMMARIES]
+        firsts = [str(cell) for cell in firsts if not is_marker(cell)]
+        worded = sum(not any(map(str.isdecimal, cell)) for cell in firsts)
+        return len(firsts) >= _FEWEST_TO_COMPARE * max(worded, 1)
+
     def _holds_sums(self, row: Row) -> bool:
         """Whether a `Total` row sums the others. `Total` can also be an answer, as in surgery."""
         records = self.sample[:-1]
@@ -145,10 +181,13 @@ def find_layout(rows: Sequence[Row], *, header: bool, comma_by_default: bool = F
     sample = [row for row in rows[start:] if len(row) == width and not all(map(is_blank, row))]
     if header and len(sample) > 1 and sample[0] is rows[start] and _holds_units(sample):
         start, sample = start + 1, sample[1:]
+    labelled = header and bool(sample) and sample[0] is rows[start] and _holds_labels(sample)
+    if labelled:
+        start, sample = start + 1, sample[1:]
     names = column_names(titles, width, sample) if header else list(map(numbered, range(width)))
     columns = [column for column, name in enumerate(names) if name]
     names = distinct([names[column] for column in columns])
-    return Layout(start, width, columns, names, titles, sample, comma_by_default, trimmed)
+    return Layout(start, width, columns, names, titles, sample, comma_by_default, trimmed, labelled)
 
 
 def header_row(rows: Sequence[Row], *, header: bool) -> int:
@@ -184,6 +223,24 @@ def _holds_units(sample: list[Row]) -> bool:
         and all(is_number(row[column]) or is_marker(row[column]) for row in rest)
         for column in worded
     )
+
+
+def _holds_labels(sample: list[Row]) -> bool:
+    """Whether the first row has different words above each column, even above those of numbers."""
+    first, rest = sample[0], [row for row in sample[1:] if row[0] not in SUMMARIES]
+    labels = {column: cell for column, cell in enumerate(first) if not is_blank(cell)}
+    if len(rest) < _FEWEST_TO_COMPARE or len(set(labels.values())) < len(labels):
+        return False
+    if any(not isinstance(cell, str) or is_number(cell) for cell in labels.values()):
+        return False
+    above_numbers = 0
+    for column, label in labels.items():
+        below = {row[column] for row in rest}
+        if label in below or is_marker(label):
+            return False
+        values = [cell for cell in below if not is_marker(cell)]
+        above_numbers += bool(values) and all(map(is_number, values))
+    return above_numbers >= _FEWEST_LABELS
 
 
 def padded(row: Row, width: int) -> Row:

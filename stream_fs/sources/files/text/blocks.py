@@ -10,7 +10,7 @@ import polars as pl
 from stream_fs.cells.numerals import PLAIN
 from stream_fs.cells.table import RawTable
 from stream_fs.cells.values import Rule, is_missing
-from stream_fs.sources.files.layout.layout import TOTALS, Layout
+from stream_fs.sources.files.layout.layout import SUMMARIES, Layout
 from stream_fs.sources.frames.polars_frames import coded_columns, new_categories
 
 _QUOTE, _LINE_END = b'"\n'
@@ -57,9 +57,10 @@ class Blocks:
             null_values=markers or None,
         )
         first = frame.to_series(0).cast(pl.String).fill_null("").str.strip_chars_start(" ")
-        suspect = first.is_in(["", *TOTALS, *layout.header[:1]])
+        suspect = first.is_in(["", *SUMMARIES, *layout.header[:1]])
         for row in frame.filter(suspect).iter_rows() if suspect.any() else ():
-            if layout.is_filler(["" if cell is None else str(cell).lstrip(" ") for cell in row]):
+            cells = ["" if cell is None else str(cell).lstrip(" ") for cell in row]
+            if layout.is_filler(cells) or layout.is_summary(cells):
                 return None
         columns: list[Any] = [c.to_numpy() if c.dtype.is_float() else c for c in frame]
         coded = frame.drop(types)

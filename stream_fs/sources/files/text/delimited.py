@@ -93,13 +93,14 @@ class Delimited:
                 break
             if row is None:
                 fault = "a quote is out of place or never closed"
-            elif layout.is_filler(row):
+            elif layout.is_filler(row) or layout.is_summary(row):
                 continue
             elif layout.fits(row):
                 rows.append(row if len(row) == layout.width else padded(row, layout.width))
                 continue
             else:
-                fault = f"it has {len(row):,} fields, not {layout.width:,}"
+                fields = "field" if len(row) == 1 else "fields"
+                fault = f"it has {len(row):,} {fields}, not {layout.width:,}"
             rejected += 1
             self._file.reject(before + start + 1, fault)
         return layout.table_of_rows(rows, rejected)
