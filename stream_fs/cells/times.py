@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -29,8 +28,15 @@ _EITHER_WAY = re.compile(rf"{_DAY}[-/]{_DAY}[-/](\d{{4}}|\d\d)\b")
 _COMPACT = re.compile(
     r"((?:19|2[0-2])\d{6})(\d\d|\d{4}|\d{6}(?:\.\d+|\d{3})?)?(?:\.0+)?([+-]\d{4}|Z)?"
 )
-_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_DAYS = (
+    *("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y"),
+    *("%B %d, %Y", "%d-%b-%y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S")
+_PANDAS_DURATION = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
+_ISO_DURATION = re.compile(
+    r"P(?=.)(?:(\d{1,9})D)?(?:T(?=.)(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,12}(?:\.\d{1,9})?)S)?)?"
+)
 _LAST_SECOND = 1e11
 _LAST_DAY = 100_000
 _DAY_SECONDS = 86_400
@@ -42,6 +48,14 @@ def is_timestamp(text: str, *, expected: bool) -> bool:
     Short forms count only where one is `expected`, since `9/10/10` may be Apgar scores.
     """
     return bool(_TIMESTAMP.fullmatch(text) or (expected and _SHORT_DATE.fullmatch(text)))
+
+
+def duration(text: str) -> float | None:
+    """The seconds in `2 days 05:30:00` or `P2DT5H30M`."""
+    if not (parts := _PANDAS_DURATION.fullmatch(text) or _ISO_DURATION.fullmatch(text)):
+        return None
+    days, hours, minutes, rest = map(float, parts.groups("0"))
+    return days * _DAY_SECONDS + hours * 3600 + minutes * 60 + rest
 
 
 def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> float:
@@ -76,8 +90,8 @@ def _compact(value: str | float) -> datetime | None:
     if not (found := _COMPACT.fullmatch(str(value))):
         return None
     day, clock, zone = found[1], (found[2] or "").replace(".", ""), found[3]
-    # Ten digits are also seconds since 1970, from 2030 on. They are that once it is nearly so.
-    if len(clock) == 2 and not zone and int(day + clock) < time.time() + 365 * _DAY_SECONDS:
+    # Ten digits that begin with 19 are more likely seconds since 1970, of the years 2030 to 2033.
+    if len(clock) == 2 and not zone and day.startswith("19"):
         return None
     with suppress(ValueError):
         return datetime.fromisoformat(f"{day}T{clock[:6]:0<6}.{clock[6:] or 0}{zone or 'Z'}")

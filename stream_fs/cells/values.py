@@ -15,7 +15,7 @@ from stream_fs.cells.batch import ABSENT, TIMESTAMP, USUAL_CODES, box
 from stream_fs.cells.lists import Separated, written_list
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import read_number
-from stream_fs.cells.times import is_timestamp
+from stream_fs.cells.times import duration, is_timestamp
 from stream_fs.model.names import Hint
 
 Meaning: TypeAlias = float | str | tuple[float | str, ...]
@@ -210,6 +210,8 @@ def _read_text(text: str, rule: Rule) -> float | str:
     # In an outcome, `<30` is the name of a class and is not read as a number.
     elif number is None and not (rule.outcome and text[0] in "<>≤≥"):
         number = read_number(text, decimal_comma=rule.decimal_comma, unit=rule.unit)
+        if number is None:
+            number = duration(text)
     if number is not None:
         return _read_number(number, rule)
     if is_timestamp(text, expected=rule.role in _LEAST_TIMESTAMP):

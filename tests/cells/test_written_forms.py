@@ -2,7 +2,8 @@
 
 import subprocess
 import sys
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import polars as pl
@@ -181,3 +182,25 @@ def test_what_a_database_writes_for_a_blank_is_no(tmp_path, unmarked):
 )
 def test_a_positive_answer_may_be_written_in_full_or_by_its_initial(positive, expected):
     assert column(["Yes", "Y", "No", "n"], targets=("x",), positive=(positive,)) == expected.split()
+
+
+@pytest.mark.parametrize("today", [1.8e9, 2.1e9])
+def test_a_time_of_ten_digits_is_read_the_same_on_any_day(monkeypatch, today):
+    monkeypatch.setattr(time, "time", lambda: today)
+    times = from_records([{"t": 2027010414}, {"t": 1927010414}], Reading(time_column="t")).times
+    assert times.tolist() == [datetime(2027, 1, 4, 14, tzinfo=UTC).timestamp(), 1927010414]
+
+
+@pytest.mark.parametrize("text", ["31JAN2027:00:00:00", "January 31, 2027", "31-JAN-27"])
+def test_dates_as_sas_oracle_and_people_write_them(text):
+    times = from_records([{"t": text}], Reading(time_column="t")).times
+    assert times.tolist() == [datetime(2027, 1, 31, tzinfo=UTC).timestamp()]
+
+
+def test_a_duration_is_its_seconds_also_as_text(tmp_path):
+    stays = [timedelta(hours=hours) for hours in (0.5, 24, 53.25, -1)]
+    found = every_way(tmp_path, [{"stay": stay} for stay in stays])
+    assert [row["stay"] for row in found] == [1800, 86_400, 191_700, -3600]
+    assert column(["PT30M", "P1D", "P2DT5H15M0.5S"]) == [1800, 86_400, 191_700.5]
+    words = ["P", "PT", "PT1", "pT1M", "P1M", "3 days"]
+    assert column(words) == words
