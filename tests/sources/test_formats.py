@@ -148,6 +148,9 @@ JSON_FORMS = {
     "pandas columns": '{"a": {"0": 1, "1": null}, "y": {"0": "p", "1": "q"}}',
     "pandas index": '{"0": {"a": 1, "y": "p"}, "1": {"a": null, "y": "q"}}',
     "pandas split": '{"columns": ["a", "y"], "index": [0, 1], "data": [[1, "p"], [null, "q"]]}',
+    "beside a list": '{"sites": [{"n": 1}, {"n": 2}],'
+    '"rows": [{"a": 1, "y": "p"}, {"a": null, "y": "q"}]}',
+    "wrapped twice": '{"result": {"rows": [{"a": 1, "y": "p"}, {"a": null, "y": "q"}]}}',
     "utf-16": '{"a": 1, "y": "p"}\r\n{"a": null, "y": "q"}\r\n'.encode("utf-16"),
 }
 
@@ -156,6 +159,12 @@ JSON_FORMS = {
 def test_json_as_programs_write_it(tmp_path, form):
     path = saved(tmp_path, JSON_FORMS[form], "records.json")
     assert file_records(path, targets=("y",)) == [{"a": 1, "y": "p"}, {"a": None, "y": "q"}]
+
+
+def test_several_lists_of_records_with_the_outcome_are_refused(tmp_path):
+    path = saved(tmp_path, '{"train": [{"y": 1}], "test": [{"y": 0}]}', "records.json")
+    with pytest.raises(InputError, match="2 lists of records"):
+        file_records(path, targets=("y",))
 
 
 @pytest.mark.parametrize("name", ["records.jsonl", "records"])

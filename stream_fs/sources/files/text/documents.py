@@ -22,6 +22,7 @@ _RECORD_LINE = re.compile(rb"^\{.*\}[ \t]*$", re.MULTILINE)
 _OPENING_LINE = re.compile(rb"\s*(\[.*[^\]\s]|\[|\{|\{.*[\[{,])[ \t]*\n")
 _SNIFFED_LINES = 20
 _TYPICAL_WIDTH = 100
+_MOST_WRAPPERS = 4
 
 
 def json_tables(file: OpenFile, lines: Lines, suffix: str) -> Iterator[RawTable]:
@@ -101,7 +102,13 @@ def _records_in(document: Any, reading: Reading) -> list[Any]:
     if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
         with suppress(TypeError, ValueError):
             return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
-    tables = [v for v in values if isinstance(v, list) and v and all(type(r) is dict for r in v)]
+    with_outcome = list(_tables_with_outcome(document, reading))
+    if len(with_outcome) > 1:
+        raise InputError(
+            f"It holds {len(with_outcome):,} lists of records that have the outcome. Join them "
+            "into one list, or save each in a file of its own."
+        )
+    tables = with_outcome or list(filter(_is_table, values))
     if len(tables) == 1 and not reading.has_target_among(document):
         return tables[0]
     if len(values) > 1 and all(type(v) is list and len(v) == len(values[0]) for v in values):
@@ -112,3 +119,17 @@ def _records_in(document: Any, reading: Reading) -> list[Any]:
         if all(value.keys() == values[0].keys() for value in values):
             return [{name: document[name][row] for name in document} for row in values[0]]
     return [document]
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(item) is dict for item in value)
+
+
+def _tables_with_outcome(value: Any, reading: Reading, depth: int = 0) -> Iterator[list[Any]]:
+    """The lists of records that name an outcome, inside objects that do not."""
+    if _is_table(value):
+        if reading.has_target_among({name for record in value for name in record}):
+            yield value
+    elif type(value) is dict and depth < _MOST_WRAPPERS and not reading.has_target_among(value):
+        for inner in value.values():
+            yield from _tables_with_outcome(inner, reading, depth + 1)
