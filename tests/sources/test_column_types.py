@@ -114,3 +114,10 @@ def test_a_parquet_interval_is_left_out_by_name(tmp_path, caplog):
 def test_a_type_that_is_not_read_is_left_out_by_name(tmp_path, caplog, column):
     assert file_records(parquet(tmp_path, column)) == [{"y": 1}, {"y": 2}]
     assert "Column 'c' is left out" in caplog.text
+
+
+def test_the_columns_that_partition_a_folder_are_read_from_its_paths(tmp_path):
+    table = pa.table({"n": [1, 2], "site": ["St Mary/2", None], "year": [2025, 2026]})
+    pq.write_to_dataset(table, tmp_path, ["site", "year"])
+    found = records_of(*read_files(sorted(tmp_path.rglob("*.parquet")), Reading()))
+    assert found == table.to_pylist()

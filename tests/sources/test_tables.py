@@ -171,7 +171,7 @@ def test_a_wrong_path_or_key_is_refused_before_any_record(tmp_path):
     path = saved(tmp_path, CLEAN)
     with pytest.raises(InputError, match="No such file"):
         next(read_files([path, tmp_path / "absent.csv"], Reading()))
-    with pytest.raises(InputError, match="directory"):
+    with pytest.raises(InputError, match=r"directory\. Name the files"):
         file_records(tmp_path)
     with pytest.raises(InputError, match=r"--key 'Wards' is not a column\. Did you mean .?ward"):
         file_records(path, key="Wards")
@@ -183,3 +183,12 @@ def test_several_files_may_differ_in_format_and_columns(tmp_path):
     batches = read_files(paths, Reading(), on_progress=lambda *progress: heard.append(progress))
     assert records_of(*batches) == [*RECORDS, {"y": "no", "new": 1}]
     assert heard[-1] == (sum(path.stat().st_size for path in paths),) * 2
+
+
+def test_a_repeated_file_and_respelled_columns_are_pointed_out(tmp_path, caplog):
+    first = saved(tmp_path, "age,t,T,y\n1,2,3,4\n")
+    list(read_files([first, saved(tmp_path, "age,t,new,Y\n1,2,3,4\n", "b.csv")], Reading(("y",))))
+    assert not caplog.messages
+    list(read_files([first, first, saved(tmp_path, "AGE,y\n1,2\n", "c.csv")], Reading()))
+    repeated, respelled = caplog.messages
+    assert "table.csv is given 2 times" in repeated and "'AGE' for 'age'" in respelled

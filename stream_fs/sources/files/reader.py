@@ -1,7 +1,9 @@
 """Files and standard input, whole or from where an earlier run stopped."""
 
+import logging
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from lzma import LZMAError
@@ -12,12 +14,15 @@ from stream_fs.cells.batch import Batch
 from stream_fs.cells.builder import to_batch
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
+from stream_fs.model.names import loosely
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.formats import read_tables
 from stream_fs.sources.files.open_file import OpenFile, Rows
 from stream_fs.sources.files.prefetch import Prefetcher
 from stream_fs.sources.files.records import table_records
 from stream_fs.sources.files.text.lines import EVERYTHING
+
+log = logging.getLogger(__name__)
 
 STDIN = "-"
 
@@ -33,14 +38,12 @@ def read_files(
 
     Reading begins at once, in a thread, and stays ahead of whoever counts the batches.
     """
+    paths = list(paths)
     readers = [FileReader(path, reading, header=header) for path in paths]
+    _warn_of_repeats(paths)
     sizes = [reader.total for reader in readers]
     total = None if None in sizes else sum(filter(None, sizes))
-    steps = Prefetcher(
-        (batch, sum(each.done for each in readers))
-        for reader in readers
-        for batch in reader.batches(EVERYTHING, None)
-    )
+    steps = Prefetcher((batch, sum(each.done for each in readers)) for batch in _in_turn(readers))
 
     def batches() -> Iterator[Batch]:
         while (step := steps.take()) is not None:
@@ -48,6 +51,33 @@ def read_files(
             on_progress(step[1], total)
 
     return batches()
+
+
+def _warn_of_repeats(paths: list[str | Path]) -> None:
+    for path, count in Counter(Path(path).resolve() for path in paths if path != STDIN).items():
+        if count > 1:
+            log.warning("%s is given %d times, and its records are read each time.", path, count)
+
+
+def _in_turn(readers: list["FileReader"]) -> Iterator[Batch]:
+    """The files' batches, with a warning if a file spells an earlier file's column otherwise."""
+    earlier: dict[str, str] = {}
+    seen: set[str] = set()
+    for reader in readers:
+        names: dict[str, None] = {}
+        for batch in reader.batches(EVERYTHING, None):
+            if len(readers) > 1:
+                names.update(dict.fromkeys(batch.names))
+            yield batch
+        new = [name for name in names if name not in seen]
+        if respelled := [name for name in new if earlier.get(loosely(name), name) not in names]:
+            log.warning(
+                "%s spells %d of the earlier columns otherwise, such as %r for %r. They are read "
+                "as different columns, so give the files the same names.",
+                *(reader.name, len(respelled), respelled[0], earlier[loosely(respelled[0])]),
+            )
+        seen.update(new)
+        earlier.update((loosely(name), name) for name in new)
 
 
 def raw_records(
@@ -70,13 +100,18 @@ class FileReader:
         position: Mapping[str, int] | None = None,
     ) -> None:
         self._path, self._reading, self._header, self._start = path, reading, header, position
-        self._name = "Standard input" if path == STDIN else str(path)
+        self.name = "Standard input" if path == STDIN else str(path)
         self._file: OpenFile | None = None
         self.total: int | None = None
         """The file's size. None for a pipe."""
         self.done = 0
         with self._naming_the_file():
             if path != STDIN:
+                if Path(path).is_dir():
+                    raise InputError(
+                        f"It is a directory. Name the files in it, as in {Path(path, '*.csv')} "
+                        f"or {Path(path, '*', '*.parquet')}."
+                    )
                 size = Path(path).stat().st_size
                 self.total = size if Path(path).is_file() else None
 
@@ -99,7 +134,7 @@ class FileReader:
         """The same before their values are interpreted."""
         live = self.total is None
         start = None if live else self._start
-        file = OpenFile(self._name, self._reading, self._header, size, wait, start, verbatim)
+        file = OpenFile(self.name, self._reading, self._header, size, wait, start, verbatim)
         self._file = file
         with self._naming_the_file(), self._opened() as stream:
             file.bytes_read = None if live else stream.raw.tell
@@ -125,8 +160,8 @@ class FileReader:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self._name}: {error}") from None
+            raise InputError(f"{self.name}: {error}") from None
         except (OSError, EOFError, zlib.error, LZMAError) as error:
             damaged = "Its compressed data is damaged or cut short"
             cause = getattr(error, "strerror", None) or damaged
-            raise InputError(f"{self._name}: {cause}.") from None
+            raise InputError(f"{self.name}: {cause}.") from None

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -32,7 +34,24 @@ def parquet_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
             return readable(scan.slice(start, count).collect())
 
     rows = Windowed(length, _WINDOW_CELLS // max(len(schema), 1), load)
-    return map(polars_table, file.slices(Rows(rows, len(schema), _as_bytes)))
+    constants = [
+        pl.lit(value, pl.String).alias(name)
+        for name, value in _partition(Path(file.name)).items()
+        if name not in schema
+    ]
+    frames = file.slices(Rows(rows, len(schema), _as_bytes))
+    return (polars_table(frame.with_columns(constants)) for frame in frames)
+
+
+def _partition(path: Path) -> dict[str, str | None]:
+    """Spark, Hive and pandas keep some columns only in the path, as in `site=A/part-0.parquet`."""
+    values = {}
+    for folder in path.absolute().parents:
+        name, equals, value = folder.name.partition("=")
+        if not (name and equals):
+            break
+        values[unquote(name)] = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+    return values
 
 
 @contextmanager
