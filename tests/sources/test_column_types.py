@@ -67,7 +67,9 @@ def test_a_rare_type_is_read_resumed_and_sent_on(tmp_path, capfd, kind):
 
 
 @pytest.mark.parametrize("types", [None, pd.ArrowDtype])
-@pytest.mark.parametrize("kind", ["map", "map by number", "offset zone", "decimal256"])
+@pytest.mark.parametrize(
+    "kind", ["map", "map by number", "offset zone", "decimal256", "infinite duration"]
+)
 def test_a_rare_type_in_a_pandas_frame(kind, types):
     column, expected = COLUMNS[kind]
     frame = pa.table({"c": column, "y": [1, 2]}).to_pandas(types_mapper=types)

@@ -1,9 +1,11 @@
 """A pandas frame's columns. pandas is not imported: whoever has a frame has done that."""
 
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_fs.cells.table import NUMERIC, Coded, RawColumn, Timestamps, objects
 from stream_fs.sources.nesting import spread
@@ -28,6 +30,8 @@ def _leaves(name: Any, series: Any) -> dict[Any, RawColumn]:
         return {name: series.to_numpy()}
     if series.dtype.kind == "M":
         return {name: Timestamps(series.notna().to_numpy(), series)}
+    if series.dtype.kind == "m":
+        return {name: _seconds(series)}
     if series.dtype.kind == "f":
         return {name: series.to_numpy(series.dtype.type, na_value=np.nan)}
     with suppress(TypeError, NotImplementedError):  # Lists and objects have no hash.
@@ -40,6 +44,15 @@ def _leaves(name: Any, series: Any) -> dict[Any, RawColumn]:
     if all(value is None or _is_map(value) for value in values) and any(values):
         values = [dict(pairs or ()) for pairs in values]
     return {**spread(str(name), values)}
+
+
+def _seconds(series: Any) -> NDArray[np.float64]:
+    """A duration that is infinite, or too long for Python, is missing."""
+    unit = series.dt.unit
+    durations = series.to_numpy(f"m8[{unit}]", na_value=np.timedelta64("NaT", unit))
+    seconds = durations / np.timedelta64(1, "s")
+    finite = np.abs(durations.view(np.int64)) < np.iinfo(np.int64).max
+    return np.where(finite & (np.abs(seconds) < timedelta.max.total_seconds()), seconds, np.nan)
 
 
 def _is_map(value: Any) -> bool:
