@@ -134,6 +134,9 @@ class _CellReader:
         """Look the codes up, first reading those values that no earlier column has used."""
         if column.categorical and not (rule.outcome or rule.unit):
             rule = replace(rule, role="code")
+        if column.numbers is None and len(column.values) <= len(column.codes):
+            # These values are the column's own, and reading them all is quicker than choosing.
+            return self._values([*column.values.tolist(), None], rule).take(column.codes)
         if (key := (id(column.values), rule)) not in self._lookups:
             lookup = np.full(len(column.values) + 1, MISSING)
             if rule.blank_is_no:
