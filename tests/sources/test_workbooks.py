@@ -1,6 +1,7 @@
 """Workbooks: their sheets, merged cells and stray cells."""
 
 from datetime import date
+from zipfile import ZipFile
 
 import pytest
 import xlsxwriter
@@ -67,6 +68,41 @@ def test_a_merged_value_is_in_each_of_its_rows(book, header):
         {"arm": None, "high": 140, "low": 90, "y": 1},
         {"arm": "placebo", "high": 150, "low": 95, "y": 0},
     ]
+
+
+def test_merged_cells_in_opendocument(tmp_path):
+    def row(*cells):
+        """A row that begins in the third column. None is a cell that a merged one covers."""
+        written = (
+            f'<table:table-cell office:value-type="string" table:number-rows-spanned="{len(cell)}">'
+            f"<text:p>{cell[0]}</text:p></table:table-cell>"
+            if cell
+            else "<table:covered-table-cell/>"
+            for cell in cells
+        )
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        return f"<table:table-row>{margin}{''.join(written)}</table:table-row>"
+
+    gap = '<table:table-row table:number-rows-repeated="3"><table:table-cell/></table:table-row>'
+    head = gap + row(["arm"], ["y"])
+    sheets = {
+        "Other": head + row(["drug"] * 3, [1]),
+        "Trial": head + row(["drug"] * 2, [1]) + row(None, [0]) + row([""], [1]),
+    }
+    tables = "".join(f'<table:table table:name="{n}">{t}</table:table>' for n, t in sheets.items())
+    prefixes = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with ZipFile(path := tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {prefixes}><office:body><office:spreadsheet>{tables}"
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert [record["arm"] for record in file_records(path, sheet="Trial")] == ["drug", "drug", None]
 
 
 def test_a_record_that_is_two_rows_tall_counts_once(book):

@@ -18,6 +18,7 @@ from stream_fs.cells.names import clean_text
 from stream_fs.cells.rules import table_rules
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
+from stream_fs.sources.files.binary.opendocument import merged_ranges
 from stream_fs.sources.files.binary.workbook_size import refuse_if_huge
 from stream_fs.sources.files.layout.layout import TITLE_ROWS, find_layout
 from stream_fs.sources.files.layout.merges import Merge, filled_down, with_one_header_row
@@ -38,7 +39,7 @@ def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
             "It is not a workbook that can be opened: it is damaged, has a password, or is "
             "another kind of office document, a format that is not read."
         ) from None
-    written, merges = sheet.to_python(), _merges(sheet) if merged else []
+    written, merges = sheet.to_python(), _merges(sheet, content) if merged else []
     rows = filled_down(written, merges)
     head = with_one_header_row(rows[:HEAD_LINES], merges) if file.header else rows[:HEAD_LINES]
     layout = find_layout(head, header=file.header)
@@ -56,21 +57,21 @@ def workbook_tables(file: OpenFile, content: IO[bytes]) -> Iterator[RawTable]:
 
 
 def _may_have_merges(content: IO[bytes]) -> bool:
-    """calamine parses an .xlsx sheet a second time to find them, and a search is far quicker."""
-    if not is_zipfile(content) or "xl/workbook.xml" not in (archive := ZipFile(content)).namelist():
+    """Finding them takes a second parse of the sheet's XML, and a search is far quicker."""
+    archive = ZipFile(content) if is_zipfile(content) else None
+    if archive is None or not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
         return True
     parts = map(archive.open, archive.infolist())
-    return any(
-        b"mergeCell" in block for p in parts for block in iter(partial(p.read, 1 << 20), b"")
-    )
+    blocks = (block for part in parts for block in iter(partial(part.read, 1 << 20), b""))
+    return any(b"mergeCell" in block or b"-spanned" in block for block in blocks)
 
 
-def _merges(sheet: CalamineSheet) -> list[Merge]:
+def _merges(sheet: CalamineSheet, content: IO[bytes]) -> list[Merge]:
     """Counted from the first row and column that hold anything, as the sheet's rows are."""
     try:
         ranges = sheet.merged_cell_ranges
     except MergedCellsNotSupported:
-        return []
+        ranges = merged_ranges(content, sheet.name)
     row, column = sheet.start or (0, 0)
     return [
         Merge(top - row, bottom - row, left - column, right - column)
@@ -86,7 +87,7 @@ def _data_sheet(file: OpenFile, workbook: CalamineWorkbook, merged: bool) -> Cal
         raise InputError("It holds no table.")
     if file.reading.sheet is not None:
         names = [_sheet_name(file.reading.sheet, names)]
-    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=merged) for name in names]
+    sheets = [_sheet(workbook, name, merged) for name in names]
 
     def names_outcome(sheet: CalamineSheet) -> bool:
         cells = (cell for row in sheet.to_python(nrows=TITLE_ROWS) for cell in row)
@@ -100,6 +101,13 @@ def _data_sheet(file: OpenFile, workbook: CalamineWorkbook, merged: bool) -> Cal
             *(file.name, ", ".join(map(repr, tables)), chosen.name),
         )
     return chosen
+
+
+def _sheet(workbook: CalamineWorkbook, name: str, merged: bool) -> CalamineSheet:
+    try:
+        return workbook.get_sheet_by_name(name, load_merged_cells=merged)
+    except MergedCellsNotSupported:
+        return workbook.get_sheet_by_name(name)
 
 
 def _sheet_name(wanted: str, names: list[str]) -> str:
