@@ -47,6 +47,11 @@ def to_batch(table: RawTable, reading: Reading) -> Batch:
         kept = {at: replace(rule, decimal_comma=names[at] in commas) for at, rule in kept.items()}
     if plan.keeps_numbers and isinstance(columns, np.ndarray) and columns.dtype.kind in NUMERIC:
         cells = columns.T
+    elif any(isinstance(columns[at], Coded) for at in kept):
+        # The cells will be float64, so each column can go straight to its place.
+        cells = np.empty((table.length, len(kept)), order="F")
+        for place, (at, rule) in enumerate(kept.items()):
+            cells[:, place] = reader.column(columns[at], rule)
     else:
         read = [reader.column(columns[at], rule) for at, rule in kept.items()]
         cells = np.array(read).reshape(len(kept), table.length).T
