@@ -1,6 +1,7 @@
 """One batch in, changes out. Files, Kafka and scikit-learn all come through here. No I/O."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from stream_fs.blanket.climber import Climber
 from stream_fs.blanket.reasons import Explainer
 from stream_fs.blanket.tracker import Tracker
 from stream_fs.cells.batch import Batch
+from stream_fs.cells.times import check_first_times
 from stream_fs.model.errors import InputError
 from stream_fs.model.results import ColumnReading, Event, Reason, Totals
 from stream_fs.model.settings import Reading, Search
@@ -50,6 +52,9 @@ class Engine:
         }
 
     def add(self, batch: Batch) -> None:
+        timed = isinstance(self.reading.window, timedelta)
+        if timed and batch.times is not None and not self.records.cursor.rows:
+            check_first_times(batch.times, self.reading.time_column or "")
         self.records.add(batch)
         self._arrived += len(batch)
 

@@ -1,7 +1,7 @@
 """Changes to a table's columns that come before its values are read."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,20 +28,20 @@ def named_as_in_settings(table: RawTable, reading: Reading) -> RawTable:
         exact = {loosely(name): name for name in wanted}
         for other in table.names:
             if (name := exact.get(loosely(other))) and other not in wanted:
-                table = (_merged if name in table.names else _renamed)(table, other, name)
+                taken = name in table.names
+                table = _merged(table, other, name) if taken else renamed(table, {other: name})
     elif not all(name in table.names for name in wanted):
-        for old, new in zip(table.names, matched(table.names, wanted), strict=True):
-            table = table if old == new else _renamed(table, old, new)
+        table = renamed(table, dict(zip(table.names, matched(table.names, wanted), strict=True)))
     return table
 
 
-def _renamed(table: RawTable, old: str, new: str) -> RawTable:
-    commas = table.decimal_commas
+def renamed(table: RawTable, new: Mapping[str, str]) -> RawTable:
+    commas, old = table.decimal_commas, {name: was for was, name in new.items()}
     return replace(
         table,
-        names=[new if name == old else name for name in table.names],
-        decimal_commas={*commas, new} if commas and old in commas else commas,
-        day_first=lambda name: table.day_first(old if name == new else name),
+        names=[new.get(name, name) for name in table.names],
+        decimal_commas=commas and {new.get(name, name) for name in commas},
+        day_first=lambda name: table.day_first(old.get(name, name)),
     )
 
 

@@ -9,7 +9,7 @@ from stream_fs.cells.batch import MAX_FEATURES
 from stream_fs.cells.limits import Unreadable
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.numerals import ANY_UNIT
-from stream_fs.cells.times import seconds
+from stream_fs.cells.times import counts_days, seconds
 from stream_fs.cells.values import (
     USUAL,
     Rule,
@@ -20,7 +20,7 @@ from stream_fs.cells.values import (
     spell,
 )
 from stream_fs.model.errors import InputError
-from stream_fs.model.names import hint_of, matched, names_pressure, names_several, unit_of
+from stream_fs.model.names import matched, names_pressure, names_several, unit_of
 from stream_fs.model.schema import UNSET, describe
 from stream_fs.model.settings import Column, Reading
 from stream_fs.model.suggestions import did_you_mean
@@ -140,7 +140,7 @@ def read_time(value: Any, column: str, day_first: bool | None = None) -> float:
     value = _present(value)
     if value is None:
         return math.nan
-    return seconds(value, dates=hint_of(column) == "date", day_first=day_first)
+    return seconds(value, dates=counts_days(column), day_first=day_first)
 
 
 def _present(value: Any) -> Any:

@@ -7,8 +7,13 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from itertools import product
 
+import numpy as np
+from numpy.typing import NDArray
+
 from stream_fs.cells.limits import Unreadable
 from stream_fs.cells.numerals import PLAIN
+from stream_fs.model.errors import InputError
+from stream_fs.model.names import hint_of
 
 _DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[89]|2\d|99)\d\d"
 _MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -40,6 +45,12 @@ _ISO_DURATION = re.compile(
 _LAST_SECOND = 1e11
 _LAST_DAY = 100_000
 _DAY_SECONDS = 86_400
+_FIRST_DAY = 10_000
+"""A recent date is a larger number than this, whether days are counted from 1900, 1960 or 1970."""
+_FIRST_SERIAL = 30_000
+"""A day of 1982 to a spreadsheet, and of 2052 when counted from 1970."""
+_STRAYS = 10
+"""So many times may just be mistyped."""
 
 
 def is_timestamp(text: str, *, expected: bool) -> bool:
@@ -74,6 +85,31 @@ def seconds(value: object, *, dates: bool, day_first: bool | None = None) -> flo
         return float(value * _DAY_SECONDS)
     thousands = math.ceil(math.log(max(abs(value) / _LAST_SECOND, 1), 1000))
     return value / 1000**thousands
+
+
+def counts_days(column: str) -> bool:
+    """Whether a name says that a small number in the time column is a date."""
+    return hint_of(column) in ("date", "event")
+
+
+def check_first_times(times: NDArray[np.float64], column: str) -> None:
+    """Stop if a stream's first times look like a spreadsheet's serial dates, misread."""
+    times = times[~np.isnan(times)]
+    like_days = np.count_nonzero((times >= _FIRST_DAY) & (times < _DAY_SECONDS))
+    if like_days > 0.9 * len(times) and not counts_days(column):
+        raise InputError(
+            f"The numbers in {column!r} may count days, as a spreadsheet's dates do: as seconds "
+            "they are all on 1 January 1970. If they are days, give the column a name that ends "
+            "in `_date`. Otherwise write the times as 2027-01-31T14:30:00Z."
+        )
+    days = times / _DAY_SECONDS
+    serial = days[(days > _FIRST_SERIAL) & (days < _LAST_DAY)]
+    written = days[days < serial.min(initial=_LAST_DAY) - _FIRST_SERIAL / 2]
+    if counts_days(column) and min(len(serial), len(written)) > _STRAYS:
+        raise InputError(
+            f"{column!r} seems to hold a spreadsheet's serial dates among written ones, "
+            "which puts them 70 years apart. Write them all one way."
+        )
 
 
 def shows_day_first(texts: Iterable[str]) -> bool | None:

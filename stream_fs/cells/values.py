@@ -35,7 +35,10 @@ _FILLER = re.compile(r"_+|\?+|\.+|-{3,}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NO = frozenset((0.0, "0", "n", "no", "f", "none", "neg", "negative", "absent", "unchecked"))
-_SAME_ANSWER: dict[float | str, str] = {"y": "yes", "yes": "y", "n": "no", "no": "n"}
+_SAME_ANSWER: dict[float | str, tuple[str, ...]] = {
+    **dict.fromkeys(("y", "yes", 1.0), ("y", "yes")),
+    **dict.fromkeys(("n", "no", 0.0), ("n", "no")),
+}
 _UNKNOWN = re.compile(
     r"u|uk|unk|unkn|unknown|n/?k|dk|don'?t know|asku|refused|declined|pending|tbd|-{1,2}"
     r"|not[ _](known|recorded|documented|stated|reported|available|assessed)"
@@ -49,7 +52,7 @@ UNAVAILABLE = (_PLACEHOLDER.decode(), b64encode(_PLACEHOLDER).decode())
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,]0+")
 _FRACTION = re.compile(r"[+-]?\d*[.,]0*[1-9]\d*([eE]-\d+)?")
 _NUMERIC_CODE = re.compile(r"\d+,\d+")
-_LEAST_TIMESTAMP: dict[Hint | None, float] = {"date": 32, "time": 1e9}
+_LEAST_TIMESTAMP: dict[Hint | None, float] = {"date": 32, "event": 10_000, "time": 1e9}
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def read_value(value: Any, rule: Rule) -> Meaning:
 
 def _as_outcome(meaning: float | str, rule: Rule) -> float | str:
     label = folded(meaning)
-    if label in rule.positive or _SAME_ANSWER.get(label) in rule.positive:
+    if label in rule.positive or not rule.positive.isdisjoint(_SAME_ANSWER.get(label, ())):
         return "yes"
     if rule.guesses_unknown and isinstance(label, str) and _UNKNOWN.fullmatch(label):
         return MISSING

@@ -94,14 +94,14 @@ class FileInput:
         """The events that the files of `whole` give as a stream. A pipe cannot be read again."""
         from stream_fs.engine import Engine
         from stream_fs.service.driver import Driver, Step
-        from stream_fs.sources.files.reader import FileReader
+        from stream_fs.sources.files.reader import file_readers
 
         if not all(file != "-" and Path(file).is_file() for file in self.files):
             return []
         totals = whole.totals
         size = max(100, -(-(totals.counted + totals.expired + totals.replaced) // _REPLAY_BATCHES))
         driver = Driver(Engine(whole.reading, whole.search, whole.name))
-        readers = (FileReader(file, self.reading, header=not self.no_header) for file in self.files)
+        readers = file_readers(self.files, self.reading, header=not self.no_header)
         return [
             event
             for reader in readers

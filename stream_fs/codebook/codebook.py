@@ -57,6 +57,7 @@ class Codebook:
         banded = (np.isnan(marks) & (np.arange(MOST_MARKS) < ordered[:, None])).any(axis=1)
         entries = np.diff(dictionary.start)
         numbers = np.where(banded.repeat(entries), levels, dictionary.values.view(np.float64))
+        numbers = np.where(np.isnan(numbers), levels, numbers)  # `no` among 0s, `yes` among 1s.
         return np.where(levels < ordered.repeat(entries), numbers, np.nan)
 
     def unknown_outcomes(self, outcome: int) -> dict[float, int]:
@@ -196,6 +197,9 @@ def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, ou
                 for k in range(rule.bins, MOST_MARKS if rule.kind == OUTCOME and value else named):
                     if rule.marks[k] == value:
                         level = k if k < named else rule.missing
+                for k in range(named, 0 if rule.bins else MOST_MARKS - 1, 2):
+                    if rule.marks[k] == ~value:  # Another spelling of a yes or a no.
+                        level = rule.marks[k + 1]
             out[start[column] + symbol] = level
         known[column] = size[column]
 

@@ -247,10 +247,24 @@ def _bin(marks: Ints, values: Ints, counts: Ints, order: Ints, records: int) -> 
         share = max(left / (BINS - bins + 1), COMMON)
         below, above = as_number(values[order[k]]), as_number(values[order[k + 1]])
         heavy_zero = below == 0 and counts[order[k]] * BINS * 2 >= records
-        if bins < BINS and (heavy_zero or inside + counts[order[k + 1]] / 2 > share):
+        following = counts[order[k + 1]]
+        if k + 2 < len(order) and _are_one_bound(above, as_number(values[order[k + 2]])):
+            following += counts[order[k + 2]]
+        full = heavy_zero or inside + following / 2 > share
+        if bins < BINS and full and not _are_one_bound(below, above):
             marks[bins] = 1 if heavy_zero else _round_cut(below, above)
             bins, inside, left = bins + 1, 0, left - inside
     return bins
+
+
+@inlined
+def _are_one_bound(below: float, above: float) -> bool:
+    """Whether two numbers are `>60` and `>=60`, or `<=60` and `<60`: just to one side of 60."""
+    if not 0 < above - below < 2e-7 * abs(above):
+        return False
+    unit = 10.0 ** (np.ceil(np.log10(abs(above))) - 5)
+    bound = as_number(as_value(np.rint(above / unit) * unit))
+    return abs(above - bound) < 3e-7 * abs(bound) and not below <= bound <= above
 
 
 @inlined

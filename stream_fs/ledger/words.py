@@ -65,10 +65,13 @@ class Words:
         for column, value, text in stored.get("texts", ()):
             self.texts[value] = self.spellings[column, value] = text
 
-    def _learn(self, word: str) -> int:
+    def value(self, word: str) -> int:
+        """One word's value. Its spelling is not remembered."""
         digest = int.from_bytes(self._digest(word.casefold()), "little")
-        value = BOX | FIRST_WORD | (digest & PAYLOAD & ~PROSE) | (word.count(" ") >= 3) * PROSE
-        self._values[word] = value
+        return BOX | FIRST_WORD | (digest & PAYLOAD & ~PROSE) | (word.count(" ") >= 3) * PROSE
+
+    def _learn(self, word: str) -> int:
+        value = self._values[word] = self.value(word)
         if self.texts.setdefault(value, word) != word:
             self.respelled.add(value)
         return value

@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-Hint = Literal["identifier", "code", "label", "date", "time"]
-"""Every number under a name for a `code` is a word. Under one for a `label`, only whole ones."""
+Hint = Literal["identifier", "code", "label", "date", "event", "time"]
+"""Every number under a name for a `code` is a word. Under one for a `label`, only whole ones.
+
+An `event`, such as `admitted`, may hold its date, but also a flag or a count.
+"""
 
 _REMEMBERED = 100_000
 
@@ -54,8 +57,10 @@ _LABEL = re.compile(
     r"payer|insurer|specialty|department|ward|hospital|site|center|centre|clinic|region|country)"
 )
 _DATE = re.compile(
-    r"(.* )?(date|datetime|dttm|timestamp|dob)|date( .*)?|(birth|admit|death|chart|start|end)date"
+    r"(.* )?(date|datetime|dttm|timestamp|dob|\w*dte)|date( .*)?"
+    r"|(birth|admit|death|chart|start|end)date"
 )
+_DATED_EVENT = re.compile(r"(re)?admitted|discharged|enrolled|randomi[sz]ed|diagnosed")
 _TIME = re.compile(r"(.* )?(\w*time|ts|dt|at|on|epoch|created|updated)( (ms|us|ns|utc))?")
 _HINTS: tuple[tuple[Hint, re.Pattern[str]], ...] = (
     ("identifier", _IDENTIFIER),
@@ -63,6 +68,7 @@ _HINTS: tuple[tuple[Hint, re.Pattern[str]], ...] = (
     ("code", _CODE),
     ("label", _LABEL),
     ("date", _DATE),
+    ("event", _DATED_EVENT),
     ("time", _TIME),
 )
 _QUANTITY = re.compile(

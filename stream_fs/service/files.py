@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from stream_fs.cells.names import Spellings
 from stream_fs.model.errors import InputError
 from stream_fs.service.config import RunConfig
 from stream_fs.service.source import NOTHING, Step
@@ -19,9 +20,14 @@ class FileSource:
     """A file is known by its path or, if it was moved or copied, by the checksum of its rows."""
 
     def __init__(
-        self, config: RunConfig, positions: Mapping[str, Any], stop: threading.Event
+        self,
+        config: RunConfig,
+        positions: Mapping[str, Any],
+        stop: threading.Event,
+        fields: Iterable[str] = (),
     ) -> None:
         self._config, self._stop = config, stop
+        self._spellings = Spellings(fields)
         paths = {
             path if path == STDIN else str(Path(path).resolve()): path for path in config.files
         }
@@ -37,7 +43,11 @@ class FileSource:
 
     def _reader(self, path: str, position: Mapping[str, int] | None = None) -> FileReader:
         return FileReader(
-            path, self._config.reading, header=not self._config.no_header, position=position
+            path,
+            self._config.reading,
+            header=not self._config.no_header,
+            position=position,
+            spellings=self._spellings,
         )
 
     def _new_reader(self, path: str, elsewhere: Mapping[str, Any]) -> FileReader:

@@ -99,7 +99,9 @@ def _connect(
     last: a start that fails on its input leaves that service running.
     """
     status = state.status
-    files = FileSource(config, status.positions, stop) if config.files else None
+    files = (
+        FileSource(config, status.positions, stop, state.engine.fields) if config.files else None
+    )
     if config.kafka is None:
         assert files is not None
         return files, {}

@@ -90,12 +90,15 @@ def _ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
         lows = [math.ceil(cut) for cut in cuts]
         inner = [f"{a}" if b == a + 1 else f"{a} to {b - 1}" for a, b in pairwise(lows)]
         return ["0" if from_zero and lows[0] == 1 else f"≤ {lows[0] - 1}", *inner, f"≥ {lows[-1]}"]
-    bottoms = ["> 0" if cut == _ABOVE_ZERO else _short(cut) for cut in cuts]
-    tops = ["≤ 0" if cut == _ABOVE_ZERO else f"< {_short(cut)}" for cut in cuts]
+    above = [cut == _ABOVE_ZERO or _exact(cut).startswith(">") for cut in cuts]
+    ends = [_short(0 if cut == _ABOVE_ZERO else cut) for cut in cuts]
+    bottoms = [f"> {end}" if over else end for end, over in zip(ends, above, strict=True)]
+    tops = [f"≤ {end}" if over else f"< {end}" for end, over in zip(ends, above, strict=True)]
     inner = [f"{bottom} to {top}" for bottom, top in zip(bottoms, tops[1:], strict=False)]
     first = "0" if from_zero and cuts[0] == _ABOVE_ZERO else tops[0]
-    last = "> 0" if cuts[-1] == _ABOVE_ZERO else f"≥ {bottoms[-1]}"
-    return [first, *("0" if text == "0 to ≤ 0" else text for text in inner), last]
+    last = bottoms[-1] if above[-1] else f"≥ {bottoms[-1]}"
+    single = {f"{end} to ≤ {end}": end for end in ends}
+    return [first, *(single.get(text, text) for text in inner), last]
 
 
 def _short(number: float) -> str:

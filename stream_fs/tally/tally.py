@@ -11,6 +11,7 @@ from stream_fs.ledger.ledger import Cursor
 from stream_fs.model.schema import IS_OUT
 from stream_fs.tally.bands import with_bands_in_order
 from stream_fs.tally.records import Records
+from stream_fs.tally.yes_no import with_answers_joined
 from stream_fs.tree.tree import Tree, TreeCounts
 
 _REVIEWS_PER_DOUBLING = 32
@@ -70,6 +71,7 @@ class Tally:
     def _adopt(self, columns: Ints, new: rules.Rules) -> None:
         if len(columns):
             new = with_bands_in_order(new, columns, self.records.summary)
+            new = with_answers_joined(new, columns, self.records.summary)
         changed = self.codebook.adopt(columns, new)
         self.records.assign_levels(self.codebook, changed, self.tree.budget)
         self.tree.prune(self.codebook.shape, changed)

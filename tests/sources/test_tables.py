@@ -185,10 +185,20 @@ def test_several_files_may_differ_in_format_and_columns(tmp_path):
     assert heard[-1] == (sum(path.stat().st_size for path in paths),) * 2
 
 
-def test_a_repeated_file_and_respelled_columns_are_pointed_out(tmp_path, caplog):
-    first = saved(tmp_path, "age,t,T,y\n1,2,3,4\n")
-    list(read_files([first, saved(tmp_path, "age,t,new,Y\n1,2,3,4\n", "b.csv")], Reading(("y",))))
-    assert not caplog.messages
-    list(read_files([first, first, saved(tmp_path, "AGE,y\n1,2\n", "c.csv")], Reading()))
-    repeated, respelled = caplog.messages
-    assert "table.csv is given 2 times" in repeated and "'AGE' for 'age'" in respelled
+def test_a_repeated_file_is_read_once(tmp_path):
+    path = saved(tmp_path, CLEAN)
+    assert records_of(*read_files([path, f"{tmp_path}/./{path.name}"], Reading())) == RECORDS
+
+
+def test_a_later_file_continues_columns_that_it_spells_otherwise(tmp_path):
+    first = saved(tmp_path, "heart_rate,t,T\n1,2,3\n")
+    later = saved(tmp_path, "Heart Rate;T\n1,5;4\n", "b.csv")
+    assert records_of(*read_files([first, later], Reading()))[1] == {"heart_rate": 1.5, "T": 4}
+    with pytest.raises(InputError, match="unclear whether 't_'"):
+        list(read_files([first, saved(tmp_path, "t_,y\n1,2\n", "c.csv")], Reading()))
+
+
+def test_carets_separate_fields(tmp_path):
+    assert file_records(saved(tmp_path, CLEAN.replace(",", "^"))) == RECORDS
+    assert file_records(saved(tmp_path, "wbc 10^9\n4\n5\n")) == [{"wbc 10^9": 4}, {"wbc 10^9": 5}]
+    assert file_records(saved(tmp_path, "a^b,y\nc^d,1\n")) == [{"a^b": "c^d", "y": 1}]

@@ -1,9 +1,7 @@
 """Files and standard input, whole or from where an earlier run stopped."""
 
-import logging
 import sys
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from lzma import LZMAError
@@ -12,17 +10,16 @@ from typing import Any
 
 from stream_fs.cells.batch import Batch
 from stream_fs.cells.builder import to_batch
+from stream_fs.cells.names import Spellings
+from stream_fs.cells.reshaping import renamed
 from stream_fs.cells.table import RawTable
 from stream_fs.model.errors import InputError
-from stream_fs.model.names import loosely
 from stream_fs.model.settings import Reading
 from stream_fs.sources.files.formats import read_tables
 from stream_fs.sources.files.open_file import OpenFile, Rows
 from stream_fs.sources.files.prefetch import Prefetcher
 from stream_fs.sources.files.records import table_records
 from stream_fs.sources.files.text.lines import EVERYTHING
-
-log = logging.getLogger(__name__)
 
 STDIN = "-"
 
@@ -38,12 +35,11 @@ def read_files(
 
     Reading begins at once, in a thread, and stays ahead of whoever counts the batches.
     """
-    paths = list(paths)
-    readers = [FileReader(path, reading, header=header) for path in paths]
-    _warn_of_repeats(paths)
+    readers = file_readers(paths, reading, header=header)
     sizes = [reader.total for reader in readers]
     total = None if None in sizes else sum(filter(None, sizes))
-    steps = Prefetcher((batch, sum(each.done for each in readers)) for batch in _in_turn(readers))
+    in_turn = (batch for reader in readers for batch in reader.batches(EVERYTHING, None))
+    steps = Prefetcher((batch, sum(each.done for each in readers)) for batch in in_turn)
 
     def batches() -> Iterator[Batch]:
         while (step := steps.take()) is not None:
@@ -53,31 +49,20 @@ def read_files(
     return batches()
 
 
-def _warn_of_repeats(paths: list[str | Path]) -> None:
-    for path, count in Counter(Path(path).resolve() for path in paths if path != STDIN).items():
-        if count > 1:
-            log.warning("%s is given %d times, and its records are read each time.", path, count)
+def distinct(paths: Iterable[str | Path]) -> list[str]:
+    """Each file once, however often and by whichever path it is named."""
+    by_place = {path if path == STDIN else Path(path).resolve(): str(path) for path in paths}
+    return list(by_place.values())
 
 
-def _in_turn(readers: list["FileReader"]) -> Iterator[Batch]:
-    """The files' batches, with a warning if a file spells an earlier file's column otherwise."""
-    earlier: dict[str, str] = {}
-    seen: set[str] = set()
-    for reader in readers:
-        names: dict[str, None] = {}
-        for batch in reader.batches(EVERYTHING, None):
-            if len(readers) > 1:
-                names.update(dict.fromkeys(batch.names))
-            yield batch
-        new = [name for name in names if name not in seen]
-        if respelled := [name for name in new if earlier.get(loosely(name), name) not in names]:
-            log.warning(
-                "%s spells %d of the earlier columns otherwise, such as %r for %r. They are read "
-                "as different columns, so give the files the same names.",
-                *(reader.name, len(respelled), respelled[0], earlier[loosely(respelled[0])]),
-            )
-        seen.update(new)
-        earlier.update((loosely(name), name) for name in new)
+def file_readers(
+    paths: Iterable[str | Path], reading: Reading, *, header: bool = True
+) -> list["FileReader"]:
+    """Readers of files that are to be read in turn, as one table."""
+    spellings = Spellings()
+    return [
+        FileReader(path, reading, header=header, spellings=spellings) for path in distinct(paths)
+    ]
 
 
 def raw_records(
@@ -98,7 +83,9 @@ class FileReader:
         *,
         header: bool = True,
         position: Mapping[str, int] | None = None,
+        spellings: Spellings | None = None,
     ) -> None:
+        self._spellings = spellings or Spellings()
         self._path, self._reading, self._header, self._start = path, reading, header, position
         self.name = "Standard input" if path == STDIN else str(path)
         self._file: OpenFile | None = None
@@ -125,10 +112,15 @@ class FileReader:
 
     def batches(self, size: int, wait: float | None) -> Iterator[Batch]:
         """Batches of at most `size` lines or rows. A pipe gives one every `wait` seconds."""
+        names: set[str] = set()
         for table in self.tables(size, wait):
             with self._naming_the_file():
+                if earlier := self._spellings.earlier(table.names):
+                    table = renamed(table, earlier)
                 batch = to_batch(table, self._reading)
+            names.update(table.names)
             yield batch
+        self._spellings.add(names)
 
     def tables(self, size: int, wait: float | None, verbatim: bool = False) -> Iterator[RawTable]:
         """The same before their values are interpreted."""

@@ -19,7 +19,7 @@ _RUN = 1 << 15
 
 
 def from_frame(X: Any, reading: Reading, *, outcome: tuple[str, Any] | None = None) -> Batch:
-    """Read a numpy array, a scipy sparse matrix, or a pandas or polars frame.
+    """Read a numpy array, a scipy sparse matrix, a pandas or polars frame, or an Arrow table.
 
     Columns without names are x0, x1 and so on. `outcome` is a target's name and its values.
     """
@@ -28,6 +28,10 @@ def from_frame(X: Any, reading: Reading, *, outcome: tuple[str, Any] | None = No
 
 
 def frame_table(X: Any) -> RawTable:
+    if _is_a(X, "pyarrow", "Table") or _is_a(X, "pyarrow", "RecordBatch"):
+        import polars as pl
+
+        X = pl.from_arrow(X)
     if _is_a(X, "polars", "DataFrame"):
         from stream_fs.sources.frames.polars_frames import polars_table
         from stream_fs.sources.frames.polars_types import readable, unreadable_columns

@@ -26,7 +26,7 @@ from stream_fs.sources.files.text.lines import (
 POLARS_FROM_BYTES = 1 << 20
 """Below this, a file is read in less time than it takes to import polars."""
 
-_SEPARATORS = "\t,;| "
+_SEPARATORS = "\t,;|^ "
 _SMALLEST_BLOCK = 1 << 16
 _BYTES_PER_COLUMN = 2_000
 _FEWEST_HEAD_LINES = 20
@@ -184,7 +184,8 @@ def _separator(texts: list[str]) -> str:
         widths = [len(row) for row in _reader(lines, delimiter=separator)]
         width, count = Counter(widths).most_common(1)[0]
         titled = widths[0] == width - 1 > 1
-        return (count + titled, separator != ",", width) if width > 1 else (0, separator == ",", 0)
+        rank = separator not in ",^"  # These two are also common inside values.
+        return (count + titled, rank, width) if width > 1 else (0, separator == ",", 0)
 
     best = max(_SEPARATORS[:-1], key=fit)
     return " " if not fit(best)[0] and fit(" ")[0] == len(lines) else best
