@@ -1,0 +1,116 @@
+"""An outcome as one or more responses, each with a likelihood of its own.
+
+Several classes are a sequence of yes-or-no questions: the commonest class or not, then among the
+rest the next commonest or not. Their likelihoods are independent, so their statistics add.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_fs.adjusted.grades import normal_scores
+from stream_fs.kernels.arrays import Floats
+from stream_fs.kernels.jit import kernel
+
+_FEWEST_IN_QUESTION = 10
+"""A later question needs so many records on its rarer side."""
+
+
+class Working(NamedTuple):
+    """Where a response stands under a linear predictor."""
+
+    deviance: float
+    residuals: Floats
+    weights: Floats
+
+
+class Response(Protocol):
+    @property
+    def events(self) -> float:
+        """About how much it tells: for yes or no, the records on the rarer side."""
+
+    @property
+    def start(self) -> float:
+        """The best constant predictor."""
+
+    def at(self, predictor: Floats) -> Working: ...
+
+    def variance(self, direction: Floats, working: Working) -> float:
+        """What the score along a direction would vary by, if the model's spread were right and
+        the records independent."""
+
+
+@dataclass(frozen=True)
+class YesOrNo:
+    """Logistic regression."""
+
+    answers: NDArray[np.int8]
+    """1 for yes, -1 for no, and 0 for a record that is not asked."""
+
+    @property
+    def events(self) -> float:
+        return float(min((self.answers > 0).sum(), (self.answers < 0).sum()))
+
+    @property
+    def start(self) -> float:
+        return float(np.log(((self.answers > 0).sum() + 0.5) / ((self.answers < 0).sum() + 0.5)))
+
+    def at(self, predictor: Floats) -> Working:
+        return Working(*_logistic(self.answers, predictor))
+
+    def variance(self, direction: Floats, working: Working) -> float:
+        # The residuals' own squares, so that a rare group's excess is not taken for repetition.
+        return float(np.square(direction * working.residuals).sum())
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Linear regression of the outcome's normal scores, which no outlier can sway."""
+
+    scores: Floats
+    start = 0.0
+
+    @property
+    def events(self) -> float:
+        return len(self.scores) / 2
+
+    def at(self, predictor: Floats) -> Working:
+        errors = self.scores - predictor
+        variance = errors @ errors / len(errors) + 1e-4  # An exact fit keeps a finite likelihood.
+        weights = np.full(len(errors), 1 / variance)
+        return Working(len(errors) * float(np.log(variance)), errors / variance, weights)
+
+    def variance(self, direction: Floats, working: Working) -> float:
+        return float(np.square(direction) @ working.weights)
+
+
+def responses(outcome: NDArray[Any]) -> list[Response]:
+    if outcome.dtype.kind == "f":
+        _, places, counts = np.unique(outcome, return_inverse=True, return_counts=True)
+        return [Quantity(normal_scores(counts)[places])]
+    counts = np.bincount(outcome)
+    asked, left, found = np.ones(len(outcome), np.int8), len(outcome), list[Response]()
+    for level in np.argsort(-counts, kind="stable"):
+        left -= counts[level]
+        if min(left, counts[level]) < (_FEWEST_IN_QUESTION if found else 1):
+            break
+        found.append(YesOrNo(np.where(outcome == level, -asked, asked)))
+        asked = asked * (outcome != level)
+    return found
+
+
+@kernel
+def _logistic(answers: NDArray[np.int8], predictor: Floats) -> tuple[float, Floats, Floats]:
+    residuals, weights = np.zeros(len(answers)), np.zeros(len(answers))
+    deviance, product = 0.0, 1.0
+    for i in range(len(answers)):
+        if answers[i]:
+            odds = np.exp(min(-answers[i] * predictor[i], 30.0))  # against the answer given
+            right = 1 / (1 + odds)
+            residuals[i], weights[i] = answers[i] * odds * right, odds * right * right
+            product *= 1 + odds  # One logarithm serves many records.
+            if product > 1e200:
+                deviance, product = deviance + 2 * np.log(product), 1.0
+    return deviance + 2 * np.log(product), residuals, weights
