@@ -8,13 +8,13 @@ from sklearn.model_selection import train_test_split
 from benchmarks import bnlearn
 from benchmarks.data import DATA
 from benchmarks.tables import table
-from stream_fs.blanket.g2 import select_once
+from stream_fs.blanket.search import select_once
 from stream_fs.engine import Engine
 from stream_fs.model.settings import Reading, Search
 from stream_fs.sources.files.reader import read_files
 from stream_fs.tally.sample import Sample
 
-SPLITS, MOST = 5, 12
+SPLITS = 5
 PHYSIONET = ("physionet2012-a.csv.gz", "physionet2012-b.csv.gz")
 _NOT_AT_ADMISSION = (
     "death d.time slos charges totcst totmcst avtisst surv2m surv6m prg2m prg6m dnr dnrday sfdm2 "
@@ -57,7 +57,7 @@ def compare(sample: Sample, seed):
     train, test = train_test_split(
         rows, test_size=0.3, stratify=sample.labels[:, 1], random_state=seed
     )
-    ours = select_once(sample.take(train).counts(), Search(max_features=MOST))
+    ours = select_once(sample.take(train).study(), Search())
     records = np.column_stack([sample.levels, sample.labels[:, 1]])[train]
     theirs = sorted(bnlearn.blankets(records, [(len(every), len(train))])[0].features)
     return [
@@ -78,8 +78,8 @@ def run():
     return f"""## Real tables
 
 Test AUC of gradient boosting on the chosen columns (their mean number in brackets), over {SPLITS}
-splits of 70 to 30. At most {MOST} features are selected, on the training part. Identifiers and
+splits of 70 to 30. Features are selected on the training part, with no limit. Identifiers and
 columns that are not known at admission are left out. bnlearn runs `inter.iamb` on the same levels.
-"Kept" is the share of the AUC above 0.5 that all columns give: the target is 92%, the goal 97%.
+"Kept" is the share of the AUC above 0.5 that all columns give: the target is 95%, the goal 97%.
 
 {table(["Table", "All columns", "`g2`", "Kept", "bnlearn", "Kept"], rows)}"""

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-import numpy as np
-
+from stream_fs.adjusted.study import Study
 from stream_fs.blanket.climber import Climber
 from stream_fs.blanket.reasons import Explainer
+from stream_fs.blanket.search import Review
 from stream_fs.blanket.tracker import Tracker
 from stream_fs.cells.batch import Batch
 from stream_fs.cells.times import check_first_times
@@ -16,8 +16,9 @@ from stream_fs.model.results import ColumnReading, Event, Reason, Totals
 from stream_fs.model.settings import Reading, Search
 from stream_fs.stats.counts import Counts
 from stream_fs.tally import labels, sample, saving
+from stream_fs.tally.grading import study_of
 from stream_fs.tally.local import LocalRecords
-from stream_fs.tally.records import Records, Rows
+from stream_fs.tally.records import Records
 from stream_fs.tally.tally import Tally
 
 _RECORDS_TO_BRANCHES = 8
@@ -62,7 +63,7 @@ class Engine:
         """Take one look at all the records, as if nothing had been published."""
         self.tally.revise()
         return [
-            tracker.select(self._counts(target), self.search, self._arrived)
+            tracker.select(self._study(target), self.search, self._arrived)
             for target, tracker in self._trackers.items()
         ]
 
@@ -70,7 +71,7 @@ class Engine:
         """Count a batch and reselect. Returns an event for each set or status that changed."""
         self.add(batch)
         changes = (
-            tracker.follow(self._counts(target), self.search, self._arrived)
+            tracker.follow(self._study(target), self.search, self._arrived)
             for target, tracker in self._trackers.items()
         )
         return [event for event in changes if event is not None]
@@ -82,8 +83,15 @@ class Engine:
     @property
     def events(self) -> dict[str, Event]:
         """Each outcome's last revision, with the records and the evidence as they are now."""
+        for target, tracker in self._trackers.items():
+            tracker.refresh(self._study(target), self.search, self._arrived)
+        return self.latest
+
+    @property
+    def latest(self) -> dict[str, Event]:
+        """The same at little cost: the adjusted evidence is that of the last review."""
         return {
-            target: tracker.current(self._counts(target), self.search)
+            target: tracker.current(self._study(target), self.search)
             for target, tracker in self._trackers.items()
             if tracker.event.revision
         }
@@ -110,24 +118,27 @@ class Engine:
         return {} if counts is None else self.tally.codebook.unknown_outcomes(counts.outcome)
 
     def counts(self, target: str) -> Counts:
-        counts = self._counts(target)
-        if counts is None:
+        return self.study(target).counts
+
+    def study(self, target: str) -> Study:
+        study = self._study(target)
+        if study is None:
             raise InputError(f"The outcome {target!r} has no values, or none that records share.")
-        return counts
+        return study
 
     def sample(self, target: str, most: int | None = None) -> sample.Sample:
-        return sample.sample_of(self.tally, self.counts(target).outcome, self.rows(target, most))
-
-    def rows(self, target: str, most: int | None = None) -> Rows:
         """All records with a label, or `most` of them. The same records give the same draw."""
-        return self.records.sample(self.counts(target).outcome, most)
+        outcome = self.counts(target).outcome
+        return sample.sample_of(self.tally, outcome, self.records.sample(outcome, most, False))
 
     def explain(self, target: str) -> list[Reason]:
         """The selected features, strongest first, then the other candidates, then the rest."""
-        counts, tracker = self.counts(target), self._trackers[target]
-        missing = self.tally.codebook.rules["missing"].astype(np.int64)
-        climber = Climber.of(counts, self.search)
-        reasons = Explainer(climber, tracker.held(counts), tracker.suspects, missing).reasons()
+        study, tracker = self.study(target), self._trackers[target]
+        review, event = (
+            Review(study, Climber.of(study.counts, self.search)),
+            self.events.get(target),
+        )
+        reasons = Explainer(review, tracker.held(study.counts), event or tracker.event).reasons()
         told = {target, *(reason.name for reason in reasons)}
         others = (column for column in self.columns() if column.name not in told)
         return reasons + [
@@ -172,7 +183,7 @@ class Engine:
     def reserve(self, rows: int) -> None:
         self.records.reserve(rows)
 
-    def _counts(self, target: str) -> Counts | None:
+    def _study(self, target: str) -> Study | None:
         """None until the outcome has a class."""
         outcome = self.tally.columns.index.get(target)
-        return None if outcome is None else self.tally.counts(outcome)
+        return None if outcome is None else study_of(self.tally, outcome)

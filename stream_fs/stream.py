@@ -129,7 +129,7 @@ class Stream:
 
     def features(self, target: str | None = None) -> tuple[str, ...]:
         """The names of an outcome's key features. Name the outcome if there are several."""
-        event = self._engine.events.get(self._target(target))
+        event = self._engine.latest.get(self._target(target))
         return event.names if event else ()
 
     def explain(self, target: str | None = None) -> list[Reason]:

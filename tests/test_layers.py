@@ -6,8 +6,8 @@ from pathlib import Path
 import stream_fs
 
 PACKAGE = Path(stream_fs.__file__).parent
-LAYERS = "model kernels patients cells sources stats ledger codebook tree tally blanket opinions"
-LAYERS += " engine store kafka,service cluster stream estimators report cli __main__ __init__"
+LAYERS = "model kernels patients cells sources stats adjusted ledger codebook tree tally blanket opinions"
+LAYERS += " engine store kafka service cluster stream estimators report cli __main__ __init__"
 
 
 def test_no_module_imports_from_a_layer_above_its_own():

@@ -4,29 +4,73 @@ The model has a smooth curve of time, and a step wherever one of its features ch
 What such a feature says about time is then said already, and only the rest of it is tested.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_fs.adjusted.grades import MOST_GRADES, Graded
-from stream_fs.adjusted.terms import TIME, Look, Term, hinges
-from stream_fs.kernels.arrays import Floats, Levels
+from stream_fs.adjusted.model import Model
+from stream_fs.adjusted.responses import responses
+from stream_fs.adjusted.terms import TIME, Look, Shapes, Term, hinges, intercept
+from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels
 from stream_fs.kernels.jit import kernel
 from stream_fs.stats.chance import log_chi2_tail
 
 _SURE = np.log(1e-7)
 """Shuffled records must all but never seem to drift, or their order would change a result."""
-_SLICES = (4, 32)
+_LIKELY = np.log(1e-3)
+_SLICES = 32
+_MOST_KEYS = 8
 _CURVE_STEPS = 64
 _MOST_JUMPS = MOST_GRADES - _CURVE_STEPS
-_ABRUPT = 40.0
-"""The χ² that a change point needs."""
+_ABRUPT, _LEAST_SHARE = 40.0, 0.001
+"""The χ² that a change point needs, and the share of its column's variance that it must explain."""
 _MOST_SIGNALS = 3
+_FEWEST_EXPECTED = 2
 
 
-def drifts(grades: Levels) -> bool:
-    """Whether a column's values depend on their place in the order."""
-    return any(True for slices in _SLICES for _ in _signals(grades, slices, most=1))
+class Order(NamedTuple):
+    """What the order of some records means."""
+
+    changing: frozenset[int] = frozenset()
+    """The features that change over time. None do if the order is not time."""
+    sorted_by: frozenset[int] = frozenset()
+    """Those of them that lie in runs. They get no steps, which would leave nothing of them."""
+    outcome_changes: bool = False
+
+    @classmethod
+    def of(cls, records: Graded, candidates: Sequence[int]) -> "Order":
+        """The order of arrival is time, unless sorting accounts for the outcome's part in it."""
+        changing = frozenset(
+            compress(candidates, _drift(records.grades, np.array(candidates, int)))
+        )
+        if not changing:
+            return cls()
+        outcome = records.outcome
+        if outcome.dtype.kind == "f":
+            outcome = np.searchsorted(np.quantile(outcome, [0.25, 0.5, 0.75]), outcome)
+        classes = outcome.astype(np.uint8)
+        changes = bool(_drift(classes[None], np.zeros(1, int))[0])
+        if records.timed:
+            return cls(changing, outcome_changes=changes)
+        keys = [
+            f
+            for f in candidates
+            if f in changing and is_sorted(records.grades[f], records.missing[f])
+        ]
+        if _follows_outcome(classes) or (keys and not _drifts_given(records, keys[:_MOST_KEYS])):
+            return cls()
+        return cls(changing, frozenset(keys), changes)
+
+
+def _drifts_given(records: Graded, keys: Sequence[int]) -> bool:
+    asked = responses(records.outcome)
+    shapes = Shapes(records, max((response.events for response in asked), default=0))
+    model = Model([intercept(len(records)), *map(shapes.single, keys)], asked, records)
+    time = time_term(len(records), ())
+    return bool(asked) and model.likelihood_ratio(time, model.test(time)).log_p < _LIKELY
 
 
 def is_sorted(grades: Levels, missing: int = -1) -> bool:
@@ -43,9 +87,9 @@ def is_sorted(grades: Levels, missing: int = -1) -> bool:
     return bool(changes < by_chance / 5 and changes < max(np.count_nonzero(counts), by_chance / 50))
 
 
-def follows_outcome(outcome: Levels) -> bool:
+def _follows_outcome(outcome: Levels) -> bool:
     """Whether the order says so much of the outcome that it must have been sorted by it."""
-    table = _sliced(outcome, _SLICES[-1]).astype(float)
+    table = _sliced(outcome, _SLICES).astype(float)
     within = (table.sum(axis=0) - (table**2).sum(axis=0) / table.sum(axis=0).clip(1)).sum()
     overall = table.sum() - (table.sum(axis=1) ** 2).sum() / table.sum()
     return is_sorted(outcome) or bool(within < overall / 2)
@@ -54,14 +98,13 @@ def follows_outcome(outcome: Levels) -> bool:
 def jumps(grades: Levels) -> set[int]:
     """The places at which a column's values change abruptly."""
     found: set[int] = set()
-    for signal in _signals(grades, _SLICES[-1], _MOST_SIGNALS):
+    for signal in _signals(grades):
         found |= _change_points(signal[grades], found)
     return found
 
 
-def time_term(records: Graded, steps: Collection[int]) -> Term:
-    """A curve of time, with steps at the given places."""
-    count = len(records)
+def time_term(count: int, steps: Collection[int]) -> Term:
+    """A curve of time over so many records, with steps at the given places."""
     edges = np.union1d(np.arange(_CURVE_STEPS) * count // _CURVE_STEPS, sorted(steps)[:_MOST_JUMPS])
     edges = np.append(edges, count).astype(np.int64)
     middles = (edges[1:] + edges[:-1]) / count - 1
@@ -72,33 +115,27 @@ def time_term(records: Graded, steps: Collection[int]) -> Term:
     return Term((TIME,), grades, 3.0 * np.column_stack([curve, 3 * stairs]), curve, looks)
 
 
-def _signals(grades: Levels, slices: int, most: int) -> Iterator[Floats]:
+def _signals(grades: Levels) -> Iterator[Floats]:
     """Functions of the grades that vary over time, strongest first: a correspondence analysis."""
-    table = _sliced(grades, slices)
-    counts = table.sum(axis=1)
-    common = counts >= 5 * slices
-    merged = np.vstack([table[common], table[~common].sum(axis=0)]).astype(float)
-    sizes = merged.sum(axis=1, keepdims=True).clip(5 * slices)
-    expected = merged.sum(axis=1, keepdims=True) * merged.sum(axis=0) / len(grades)
-    deviations = (merged - expected) / np.sqrt(sizes / slices)
-    df = max(len(merged) - 1, 1) * (slices - 1)
-    if log_chi2_tail(float((deviations**2).sum()), float(df)) >= _SURE:
-        return
+    table = _sliced(grades, _SLICES)
+    sizes = np.maximum(table.sum(axis=1), _FEWEST_EXPECTED * _SLICES)
+    deviations = table - np.outer(table.sum(axis=1), table.sum(axis=0)) / len(grades)
+    deviations /= np.sqrt(sizes[:, None] / _SLICES)
     functions, strengths, _ = np.linalg.svd(deviations, full_matrices=False)
-    for k in range(min(most, len(strengths))):
-        if log_chi2_tail(float((strengths[k:] ** 2).sum()), float(df)) < _SURE:
-            values = functions[:, k] / np.sqrt(sizes[:, 0])
-            yield values[np.where(common, np.cumsum(common) - 1, -1)]
+    # Chance gives a singular value of about the sum of the square roots of the table's sides.
+    by_chance = np.sqrt(np.count_nonzero(table.any(axis=1))) + np.sqrt(_SLICES)
+    for k in range(max(1, int((strengths[:_MOST_SIGNALS] > 1.3 * by_chance).sum()))):
+        yield functions[:, k] / np.sqrt(sizes)
 
 
 def _change_points(signal: Floats, known: set[int]) -> set[int]:
     """Binary segmentation (Scott and Knott 1974), between the places that are known already."""
     edges = [0, *sorted(known), len(signal)]
-    left, found = list(zip(edges, edges[1:], strict=False)), set[int]()
+    left, found = list(pairwise(edges)), set[int]()
     while left and len(found) < _MOST_JUMPS:
         first, end = left.pop(0)
         place, strength = _best_split(signal[first:end])
-        if strength > _ABRUPT:
+        if strength > max(_ABRUPT, _LEAST_SHARE * len(signal)):
             found.add(first + place)
             left += [(first, first + place), (first + place, end)]
     return found
@@ -120,10 +157,28 @@ def _best_split(signal: Floats) -> tuple[int, float]:
 
 
 @kernel
-def _sliced(grades: Levels, slices: int) -> Floats:
+def _sliced(grades: Levels, slices: int) -> Ints:
     """Grades by equal slices of time: how many records each has."""
-    table = np.zeros((slices, MOST_GRADES), np.int64)
+    table = np.zeros((MOST_GRADES, slices), np.int64)
     for k in range(slices):
         for grade in grades[k * len(grades) // slices : (k + 1) * len(grades) // slices]:
-            table[k, grade] += 1
-    return table.T
+            table[grade, k] += 1
+    return table
+
+
+@kernel
+def _drift(grades: Levels, features: Ints) -> Bools:
+    """Which features depend on the order, by Pearson's χ² over a few slices of it, or many."""
+    found = np.zeros(len(features), np.bool_)
+    for k in range(len(features)):
+        table = _sliced(grades[features[k]], _SLICES)
+        for width in (1, _SLICES // 4):
+            statistic, rows, slices = 0.0, 0, _SLICES // width
+            for grade in range(MOST_GRADES):
+                expected = table[grade].sum() / slices
+                rows += expected > 0
+                for part in range(slices if expected > 0 else 0):
+                    observed = table[grade, part * width : (part + 1) * width].sum()
+                    statistic += (observed - expected) ** 2 / max(expected, _FEWEST_EXPECTED)
+            found[k] |= log_chi2_tail(statistic, max(rows - 1.0, 1.0) * (slices - 1)) < _SURE
+    return found

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_fs.kernels.arrays import Floats, Ints, Levels
+from stream_fs.kernels.jit import kernel
 
 MOST_GRADES = 256
 _STEP, _REACH = 0.1, 3.2
@@ -40,6 +41,8 @@ class Graded:
     """Each feature's grade for a missing value."""
     outcome: NDArray[Any]
     """Integers for classes, or floats for a number."""
+    ordinal: bool = False
+    """Whether the classes are numbers in order."""
     patients: Ints | None = None
     """Each record's patient, numbered from 0. None if no patient has several records."""
     timed: bool = False
@@ -47,6 +50,10 @@ class Graded:
 
     def __len__(self) -> int:
         return len(self.outcome)
+
+    def counts(self, feature: int) -> Ints:
+        """How many records have each of a feature's grades."""
+        return _counts(self.grades[feature], self.scales[feature].size)
 
     def take(self, rows: Ints) -> Self:
         """`rows` must be in increasing order."""
@@ -61,8 +68,8 @@ def normal_scores(counts: NDArray[Any]) -> Floats:
     return np.interp(middles / max(counts.sum(), 1), _SHARES, _SCORES)
 
 
-def grade(numbers: Floats, counts: Ints) -> tuple[Levels, Scale]:
-    """The grade of each of a column's distinct values, of which the first is the missing one.
+def grade(numbers: Floats, counts: Ints, missing: int) -> tuple[Levels, Scale]:
+    """The grade of each of a column's distinct values, of which one stands for `missing`.
 
     `numbers` is NaN for a value that is no number. Each of those has a grade of its own, except
     that the rarest share one when there are too many.
@@ -84,9 +91,17 @@ def grade(numbers: Floats, counts: Ints) -> tuple[Levels, Scale]:
     if len(others) > room:
         too_rare = np.sort(counts[others])[-room - 1]
         grades[others] = len(means)
-        others = others[(counts[others] > too_rare) | (others == 0)]
+        others = others[(counts[others] > too_rare) | (others == missing)]
         first = len(means) + 1
     else:
         first = len(means)
     grades[others] = first + np.arange(len(others))
     return grades, Scale(first + len(others), means)
+
+
+@kernel
+def _counts(grades: Levels, size: int) -> Ints:
+    counts = np.zeros(size, np.int64)
+    for grade in grades:
+        counts[grade] += 1
+    return counts

@@ -11,15 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_fs.adjusted.regression import Design, Estimate, Fit
-from stream_fs.adjusted.responses import Quantity, Response
-from stream_fs.adjusted.terms import Term
-from stream_fs.kernels.arrays import Floats, Ints
+from stream_fs.adjusted.grades import Graded
+from stream_fs.adjusted.regression import Design, Estimate, Fit, penalised
+from stream_fs.adjusted.responses import Response, Working
+from stream_fs.adjusted.terms import Look, Term
+from stream_fs.kernels.arrays import Floats
 from stream_fs.kernels.jit import kernel
 from stream_fs.stats.chance import log_chi2_tail
 
 _SPANNED = 1e-4
 """A contrast with less of its variance left than this says nothing new."""
+_STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
+_ALL = slice(None)
 
 
 class Test(NamedTuple):
@@ -30,30 +33,49 @@ class Test(NamedTuple):
     log_weight: float = 0.0
     """The log of that look's share of the significance level."""
     contrasts: slice = slice(0)
+    common: bool = False
+    """Whether it takes the effect to be the same in every response."""
 
     @property
     def log_p(self) -> float:
-        return min(log_chi2_tail(self.statistic, self.df) - self.log_weight, 0.0)
+        return min(self.unbounded_log_p, 0.0)
 
-    def scaled(self, factor: float) -> "Test":
-        return self._replace(statistic=self.statistic * factor)
+    @property
+    def unbounded_log_p(self) -> float:
+        return log_chi2_tail(self.statistic, self.df) - self.log_weight
 
 
-class _Projected(NamedTuple):
-    """Some contrasts, less their projection on a model."""
+class Projected(NamedTuple):
+    """Some contrasts of a term, less their projection on one response's model."""
 
+    contrasts: Floats
     scores: Floats
-    variances: Floats
-    """Before the projection."""
     weighted: Floats
     """Contrasts by grades: each times its grade's weight."""
     crossed: Floats
     slopes: Floats
     """Coefficients by contrasts: the projection."""
 
-    def information(self, contrasts: Floats, which: slice) -> Floats:
-        own = self.weighted[which] @ contrasts[:, which]
+    def information(self, which: slice) -> Floats:
+        own = self.weighted[which] @ self.contrasts[:, which]
         return own - self.crossed[:, which].T @ self.slopes[:, which]
+
+    def variances(self, which: slice) -> tuple[Floats, Floats]:
+        """Of each contrast's score: before the projection, and after it."""
+        before = np.einsum("cg,gc->c", self.weighted[which], self.contrasts[:, which])
+        return before, before - np.einsum("pc,pc->c", self.crossed[:, which], self.slopes[:, which])
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Projected"]) -> "Projected":
+        """Of one effect in several responses, whose models have their own coefficients."""
+        contrasts, scores, weighted, crossed, slopes = zip(*parts, strict=True)
+        return cls(
+            contrasts[0],
+            np.sum(scores, 0),
+            np.sum(weighted, 0),
+            np.vstack(crossed),
+            np.vstack(slopes),
+        )
 
 
 class Model:
@@ -61,42 +83,37 @@ class Model:
         self,
         terms: Sequence[Term],
         responses: Sequence[Response],
-        patients: Ints | None,
+        records: Graded,
         earlier: "Model | None" = None,
     ) -> None:
         """The first term is the intercept. An `earlier` model only makes the fit quicker."""
-        self.design, self._patients = Design(terms), patients
+        self.design, self._patients = Design(terms), records.patients
+        self._is_ordinal = records.ordinal and len(responses) > 1
+        self.scores_suffice = records.patients is None and records.outcome.dtype.kind != "f"
+        """Whether the records are independent, and vary just as the model says."""
         starts = earlier._coefficients() if earlier else [{} for _ in responses]
         self.fits = [Fit(self.design, *pair) for pair in zip(responses, starts, strict=True)]
         self.terms = list(terms)
         """Those that have not been dropped since."""
         self._estimates = [fit.estimate for fit in self.fits]
+        self._reduced: tuple[Collection[Term], list[Estimate]] = ((), self._estimates)
 
     def drop(self, terms: Collection[Term]) -> None:
         """Go on without these terms, by the quadratic approximation and with no new fit."""
-        self._estimates = self._without(terms)
+        self._estimates = self.estimates(terms)
+        self._reduced = ((), self._estimates)
         self.terms = [term for term in self.terms if term not in terms]
 
     def test(self, term: Term, without: Collection[Term] = ()) -> Test:
         """The score test of a term, given the model's terms apart from `without`."""
-        estimates = zip(self.fits, self._without(without), strict=True)
-        parts = [_project(fit, estimate, term, term.contrasts) for fit, estimate in estimates]
-        best, best_log_p = Test(), math.inf
-        for first, end, weight, each_alone in term.looks:
-            which = slice(first, end)
-            if each_alone:
-                statistics, dfs = sum(_each_alone(part, which) for part in parts)  # type: ignore[misc]
-                at = int(statistics.argmax())
-                share = math.log(weight / (end - first))
-                found = Test(statistics[at], dfs[at], share, slice(first + at, first + at + 1))
-            else:
-                solved = [_solve(part, term.contrasts, which) for part in parts]
-                statistic, df = sum(s[0] for s in solved), sum(s[1] for s in solved)
-                found = Test(statistic, df, math.log(weight), which)
-            log_p = log_chi2_tail(found.statistic, found.df) - found.log_weight
-            if log_p < best_log_p:
-                best, best_log_p = found, log_p
-        return best
+        parts = self.project(term, term.contrasts, without)
+        ways = [parts, [Projected.pooled(parts)]] if self._is_ordinal else [parts]
+        tests = (
+            _look(look, way)._replace(common=way is not parts)
+            for way in ways
+            for look in (look._replace(weight=look.weight / len(ways)) for look in term.looks)
+        )
+        return min(tests, key=lambda test: test.unbounded_log_p, default=Test())
 
     def likelihood_ratio(self, term: Term, test: Test, without: Collection[Term] = ()) -> Test:
         """The same look, by the deviance that it saves, and allowing for returning patients.
@@ -104,54 +121,93 @@ class Model:
         A score overstates a few coincidences in a rare group, and understates an effect so large
         that it all but decides the outcome.
         """
-        contrasts, statistic = term.contrasts[:, test.contrasts], 0.0
-        for fit, estimate in zip(self.fits, self._without(without), strict=True):
-            part = _project(fit, estimate, term, contrasts)
-            score, _, effects = _solve(part, contrasts, slice(None))
+        statistic, found = 0.0, self._effects(term, test, without)
+        for fit, estimate, (part, effects) in zip(
+            self.fits, self.estimates(without), found, strict=True
+        ):
+            shift = -part.slopes @ effects
             predictor = self.design.predictor(estimate.coefficients)
-            direction = (contrasts @ effects)[term.grades]
-            direction -= self.design.predictor(part.slopes @ effects)
-            null = fit.response.at(predictor)
-            before = null.deviance + float(estimate.coefficients @ estimate.coefficients)
-            saved = 0.0
-            for length in (1.0, 0.5, 0.25, 0.125):
-                moved = estimate.coefficients - length * part.slopes @ effects
-                after = fit.response.at(predictor + length * direction).deviance + moved @ moved
-                if before - after <= saved > 0:
+            direction = (part.contrasts @ effects)[term.grades] + self.design.predictor(shift)
+            null, saved = fit.response.at(predictor), -math.inf
+            expected = 2 * effects @ part.scores - effects @ part.information(_ALL) @ effects
+            for length in _STEP_LENGTHS:
+                moved = fit.response.at(predictor + length * direction)
+                gain = penalised(null, estimate.coefficients)
+                gain -= penalised(moved, estimate.coefficients + length * shift)
+                saved, was = max(saved, gain), saved
+                if saved > expected - abs(expected) / 4 or gain <= was:
                     break
-                saved = max(saved, before - after)
-                if saved > 0.75 * score:
-                    break
-            inflation = 1.0
-            if self._patients is not None or isinstance(fit.response, Quantity):
-                scores = direction * null.residuals
-                if self._patients is not None:
-                    scores = np.bincount(self._patients, scores)
-                inflation = scores @ scores / (fit.response.variance(direction, null) or 1)
-            statistic += saved / max(inflation, 1.0)
-        return test._replace(statistic=float(statistic))
+            statistic += saved / self.inflation(fit, direction, null)
+        return test._replace(statistic=max(float(statistic), 0.0))
+
+    def inflation(self, fit: Fit, direction: Floats, working: Working) -> float:
+        """By how much the score along a direction varies more than the model says: the design
+        effect of returning patients, or of a number whose spread is uneven."""
+        if self.scores_suffice:
+            return 1.0
+        scores = direction * working.residuals
+        if self._patients is not None:
+            scores = np.bincount(self._patients, scores).astype(np.float64)
+        return max(float(scores @ scores) / (fit.response.variance(direction, working) or 1), 1.0)
 
     def shape(self, term: Term, test: Test, without: Collection[Term] = ()) -> Floats:
         """The function of a term's grades that its test found, at most 1 in size."""
-        contrasts = term.contrasts[:, test.contrasts]
-        estimates = zip(self.fits, self._without(without), strict=True)
-        parts = (_project(fit, estimate, term, contrasts) for fit, estimate in estimates)
-        solved = max((_solve(part, contrasts, slice(None)) for part in parts), key=lambda s: s[0])
-        shape = contrasts @ solved[2]
+        part, effects = max(self._effects(term, test, without), key=lambda e: e[1] @ e[0].scores)
+        shape = part.contrasts @ effects
         return shape / (abs(shape).max() or 1)
+
+    def share_kept(
+        self, term: Term, test: Test, without: Collection[Term], crude: "Model"
+    ) -> float:
+        """The effect that a test found, as a share of the same contrast's with no adjustment."""
+        shapes = [part.contrasts @ effects for part, effects in self._effects(term, test, without)]
+        parts = crude.project(term, np.column_stack(shapes))
+        variance = sum(part.variances(_ALL)[1][k] for k, part in enumerate(parts))
+        score = sum(part.scores[k] for k, part in enumerate(parts))
+        return float(variance / score) if score > 0 else math.inf
+
+    def project(
+        self, term: Term, contrasts: Floats, without: Collection[Term] = ()
+    ) -> list[Projected]:
+        """For each response."""
+        parts = []
+        for fit, estimate in zip(self.fits, self.estimates(without), strict=True):
+            residuals, sums = fit.sums(term)
+            weighted = contrasts.T * (sums[0] / self.design.terms[0].basis[0, 0])
+            crossed = sums @ contrasts
+            scores = residuals @ contrasts - (estimate.coefficients - fit.coefficients) @ crossed
+            parts.append(
+                Projected(contrasts, scores, weighted, crossed, estimate.covariance @ crossed)
+            )
+        return parts
+
+    def _effects(
+        self, term: Term, test: Test, without: Collection[Term]
+    ) -> list[tuple[Projected, Floats]]:
+        """For each response: the test's contrasts, and one Newton step's estimate of them."""
+        parts = self.project(term, term.contrasts[:, test.contrasts], without)
+        if test.common:
+            common = _solve(Projected.pooled(parts), _ALL)[2]
+            return [(part, common) for part in parts]
+        return [(part, _solve(part, _ALL)[2]) for part in parts]
 
     def residuals(self, without: Collection[Term] = ()) -> list[Floats]:
         """Each response's residuals, as they would be without some terms."""
         return [
             fit.working.residuals
             + fit.working.weights * self.design.predictor(fit.coefficients - estimate.coefficients)
-            for fit, estimate in zip(self.fits, self._without(without), strict=True)
+            for fit, estimate in zip(self.fits, self.estimates(without), strict=True)
         ]
 
-    def _without(self, terms: Collection[Term]) -> list[Estimate]:
-        every = np.arange(self.design.width)
-        places = np.concatenate([every[:0], *(every[self.design.places[term]] for term in terms)])
-        return [estimate.without(places) for estimate in self._estimates]
+    def estimates(self, without: Collection[Term] = ()) -> list[Estimate]:
+        """Each response's estimate, as it would be without some terms."""
+        if not without:
+            return self._estimates
+        if self._reduced[0] != without:
+            every = np.arange(self.design.width)
+            places = np.concatenate([every[self.design.places[term]] for term in without])
+            self._reduced = without, [estimate.without(places) for estimate in self._estimates]
+        return self._reduced[1]
 
     def _coefficients(self) -> list[dict[Term, Floats]]:
         places = self.design.places
@@ -161,26 +217,27 @@ class Model:
         ]
 
 
-def _project(fit: Fit, estimate: Estimate, term: Term, contrasts: Floats) -> _Projected:
-    residuals, sums = fit.sums(term)
-    weighted = contrasts.T * (sums[0] / fit.design.terms[0].basis[0, 0])
-    crossed = sums @ contrasts
-    scores = residuals @ contrasts - (estimate.coefficients - fit.coefficients) @ crossed
-    variances = np.einsum("cg,gc->c", weighted, contrasts)
-    return _Projected(scores, variances, weighted, crossed, estimate.covariance @ crossed)
+def _look(look: Look, parts: Sequence[Projected]) -> Test:
+    """Responses are independent, so their statistics add."""
+    first, end, weight, each_alone = look
+    which = slice(first, end)
+    if not each_alone:
+        statistics, ranks, _ = zip(*(_solve(part, which) for part in parts), strict=True)
+        return Test(sum(statistics), sum(ranks), math.log(weight), which)
+    totals, dfs = np.zeros((2, end - first))
+    for part in parts:
+        before, after = part.variances(which)
+        new = after > _SPANNED * before
+        totals += new * part.scores[which] ** 2 / np.where(new, after, 1)
+        dfs += new
+    at = int((totals - dfs).argmax())
+    best = slice(first + at, first + at + 1)
+    return Test(totals[at], dfs[at], math.log(weight / (end - first)), best)
 
 
-def _each_alone(part: _Projected, which: slice) -> Floats:
-    """Two rows: each contrast's statistic, and its degrees of freedom."""
-    variances = part.variances[which]
-    left = variances - np.einsum("pc,pc->c", part.crossed[:, which], part.slopes[:, which])
-    new = left > _SPANNED * variances
-    return np.array([new * part.scores[which] ** 2 / np.where(new, left, 1), new])
-
-
-def _solve(part: _Projected, contrasts: Floats, which: slice) -> tuple[float, float, Floats]:
-    information = part.information(contrasts, which)
-    return _eliminate(information, part.scores[which].copy(), _SPANNED * part.variances[which])
+def _solve(part: Projected, which: slice) -> tuple[float, float, Floats]:
+    floors = _SPANNED * np.einsum("cg,gc->c", part.weighted[which], part.contrasts[:, which])
+    return _eliminate(part.information(which), part.scores[which].copy(), floors)
 
 
 @kernel

@@ -61,8 +61,6 @@ class Estimate(NamedTuple):
 
     def without(self, places: Ints) -> "Estimate":
         """The estimate when these coefficients are held at zero."""
-        if not len(places):
-            return self
         rows = self.covariance[places]
         shares = np.linalg.solve(rows[:, places], rows).T
         coefficients = self.coefficients - shares @ self.coefficients[places]
@@ -84,7 +82,7 @@ class Fit:
             self._step(warm - self.coefficients, tries=1)
         for _ in range(_MOST_ROUNDS):
             information = design.information(self.working.weights)
-            covariance = np.linalg.inv(information + np.eye(design.width))
+            covariance = np.linalg.inv(information + np.eye(design.width)).astype(np.float64)
             step, gain = self._newton(covariance)
             self.estimate = Estimate(self.coefficients + step, covariance)
             if gain < _CONVERGED or not self._descend(covariance, step):
@@ -118,17 +116,17 @@ class Fit:
 
     def _step(self, step: Floats, tries: int) -> bool:
         """Take a step, halving it until the fit improves. Returns whether it did."""
-        before = _penalised(self.working, self.coefficients)
+        before = penalised(self.working, self.coefficients)
         for halvings in range(tries):
             moved = self.coefficients + step / 2**halvings
             working = self.response.at(self.design.predictor(moved))
-            if _penalised(working, moved) < before:
+            if penalised(working, moved) < before:
                 self.coefficients, self.working = moved, working
                 return True
         return False
 
 
-def _penalised(working: Working, coefficients: Floats) -> float:
+def penalised(working: Working, coefficients: Floats) -> float:
     return working.deviance + float(coefficients @ coefficients)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_fs.adjusted.grades import normal_scores
-from stream_fs.kernels.arrays import Floats
+from stream_fs.kernels.arrays import Floats, Ints, Levels
 from stream_fs.kernels.jit import kernel
 
 _FEWEST_IN_QUESTION = 10
-"""A later question needs so many records on its rarer side."""
+"""Classes are asked about together until each side has so many records."""
 
 
 class Working(NamedTuple):
@@ -86,18 +86,35 @@ class Quantity:
         return float(np.square(direction) @ working.weights)
 
 
-def responses(outcome: NDArray[Any]) -> list[Response]:
+def responses(outcome: NDArray[Any], ordinal: bool = False) -> list[Response]:
+    """Classes that are `ordinal` are asked about in their own order."""
     if outcome.dtype.kind == "f":
         _, places, counts = np.unique(outcome, return_inverse=True, return_counts=True)
-        return [Quantity(normal_scores(counts)[places])]
+        return [Quantity(normal_scores(counts)[places])] if len(counts) > 1 else []
     counts = np.bincount(outcome)
-    asked, left, found = np.ones(len(outcome), np.int8), len(outcome), list[Response]()
-    for level in np.argsort(-counts, kind="stable"):
-        left -= counts[level]
-        if min(left, counts[level]) < (_FEWEST_IN_QUESTION if found else 1):
-            break
-        found.append(YesOrNo(np.where(outcome == level, -asked, asked)))
-        asked = asked * (outcome != level)
+    answers, found = np.ones(len(outcome), np.int8), list[Response]()
+    fewest = _FEWEST_IN_QUESTION if len(outcome) - counts.max() >= 2 * _FEWEST_IN_QUESTION else 1
+    left, inside = len(outcome), 0
+    for level in range(len(counts)) if ordinal else np.argsort(-counts, kind="stable"):
+        left, inside = left - counts[level], inside + counts[level]
+        answers[outcome == level] = -1
+        if min(left, inside) >= fewest:
+            found.append(YesOrNo(answers))
+            answers, inside = answers.clip(0), 0
+    return found
+
+
+def within_strata(classes: Ints, given: Levels) -> list[Working]:
+    """Each question's residuals about its rate in each stratum of the given features."""
+    keys = np.zeros(len(classes), np.int64)
+    for grades in given:
+        keys = keys * 257 + grades
+    strata, found = np.unique(keys, return_inverse=True)[1], []
+    for response in responses(classes):
+        assert isinstance(response, YesOrNo)
+        asked, yes = response.answers != 0, response.answers > 0
+        rates = (np.bincount(strata, yes) / np.bincount(strata, asked).clip(1))[strata]
+        found.append(Working(0.0, asked * (yes - rates), asked * rates * (1 - rates)))
     return found
 
 

@@ -54,7 +54,7 @@ def surrogate(records: Graded, predictors: Sequence[int], values: Floats) -> Ter
 
 @kernel
 def _cells(grades: Levels, ordered: Ints, splits: Ints) -> Levels:
-    """Each record's leaf. A split parts ordered grades at one of them, or any other from the rest."""
+    """Each record's leaf. A split cuts the ordered grades, or parts any other from the rest."""
     cells = np.zeros(grades.shape[1], np.uint8)
     for k in range(len(splits)):
         mine, high = grades[splits[k, 0]], splits[k, 1]

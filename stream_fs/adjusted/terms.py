@@ -4,8 +4,9 @@ A term is a categorical variable, its `grades`, with two tables of functions of 
 `basis` is what the model fits when the term is in it. The `contrasts` are what its test looks at.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _WIDE, _LEVEL, _BEND, _JOINT = 3.0, 1.0, 0.4, 0.3
 """Prior standard deviations, in log-odds: of a trend, a level, a change of slope, a product."""
 _FEW_NUMBERS = 12
 """Up to so many numbers may each have an effect of their own."""
+_FIRST_LEVELS = 48
+"""So many of a category's commonest levels are fitted from the start."""
 _SIDE = 16
 """A pair is graded on a grid of at most this many steps a side."""
 _WINSORISED = 2.6
@@ -43,10 +46,13 @@ class Term:
     """Grades by coefficients, scaled so that each coefficient has a standard normal prior."""
     contrasts: Floats
     looks: tuple[Look, ...] = ()
+    spare: Floats | None = None
+    """More of the basis, which is costly and so is fitted only if the rest misfits."""
 
     def including(self, contrast: Floats) -> Self:
-        """The term with one more function of its grades in the basis."""
-        return replace(self, basis=np.column_stack([self.basis, _WIDE * contrast]))
+        """The term with its spare basis, or else with one more function of its grades."""
+        more = _WIDE * contrast if self.spare is None else self.spare
+        return replace(self, basis=np.column_stack([self.basis, more]), spare=None)
 
 
 def intercept(records: int) -> Term:
@@ -63,19 +69,18 @@ class Shapes:
 
     def __init__(self, records: Graded, events: float) -> None:
         self._records = records
+        self._sides: dict[int, tuple[Levels, Floats]] = {}
         per_side = int(np.clip(round(events ** (1 / 3) / 5), 1, 6))
         self._knots = np.arange(-per_side, per_side + 1) * 2.8 / (per_side + 1)
-        self._joint_knots = self._knots[per_side % 2 :: 2] if per_side > 2 else np.zeros(1)
+        self._joint_knots = np.array([0, -1.1, 1.1] if per_side > 2 else [0])
 
     def single(self, feature: int) -> Term:
         grades, (size, numbers) = self._records.grades[feature], self._records.scales[feature]
-        counts = np.bincount(grades, minlength=size)
+        counts = self._records.counts(feature)
         present, ordered = np.flatnonzero(counts), len(numbers)
         levels = np.eye(size)[:, present]
-        if len(present) <= 2:
-            return _tested((feature,), grades, _WIDE * levels[:, 1:], [(levels[:, 1:], 1, False)])
-        if ordered <= 2:
-            return _tested((feature,), grades, _LEVEL * levels, _of_levels(levels, counts[present]))
+        if len(present) <= 2 or ordered <= 2:
+            return _category(feature, grades, counts)
 
         scores, is_number = normal_scores(counts[:ordered]), np.eye(size, ordered)
         trend, raw = is_number @ scores, is_number @ _winsorised(numbers, scores, counts[:ordered])
@@ -102,11 +107,20 @@ class Shapes:
 
         The functions are centred, so that their products say little of either feature alone.
         """
+        if feature not in self._sides:
+            self._sides[feature] = self._side(feature)
+        return self._sides[feature]
+
+    def _side(self, feature: int) -> tuple[Levels, Floats]:
         size, numbers = self._records.scales[feature]
-        counts, ordered = np.bincount(self._records.grades[feature], minlength=size), len(numbers)
+        counts, ordered = self._records.counts(feature), len(numbers)
         ordered = ordered if ordered > 2 else 0
-        common = np.flatnonzero(counts[ordered:] * _SIDE > counts.sum()) + ordered
+        common = np.flatnonzero(counts[ordered:] * (_SIDE / 2 if ordered else _SIDE) > counts.sum())
+        common += ordered
+        common = common[np.argsort(-counts[common], kind="stable")]
         room = _SIDE - len(common) - 1 if ordered else 0
+        if not ordered and np.count_nonzero(counts) == 2:
+            common = np.flatnonzero(counts)
         steps = np.full(size, _SIDE - 1)
         steps[common] = room + np.arange(len(common))
         scores = np.zeros(size)
@@ -125,12 +139,15 @@ class Shapes:
         spreads = np.sqrt(sizes @ functions**2 / sizes.sum())
         return steps.astype(np.uint8), functions[:, spreads > 1e-9] / spreads[spreads > 1e-9]
 
+    def cells(self, first: int, second: int) -> Levels:
+        """Each record's place on the grid of two features' steps."""
+        grades, rows = self._records.grades, self.side(first)[0] * np.uint8(_SIDE)
+        return rows.take(grades[first]) + self.side(second)[0].take(grades[second])
+
     def pair(self, first: int, second: int) -> Term:
-        (steps, functions), (other_steps, others) = self.side(first), self.side(second)
-        grades = self._records.grades
-        cells = (steps * np.uint8(_SIDE))[grades[first]] + other_steps[grades[second]]
-        products = np.kron(functions, others)
-        groups = [(products, 1, True), (products, 1, False)]
+        cells = self.cells(first, second)
+        products: Any = np.kron(self.side(first)[1], self.side(second)[1])
+        groups: list[Group] = [(products, 1, True), (products, 1, False)]
         return _tested((first, second), cells, _JOINT * products, groups)
 
 
@@ -145,20 +162,29 @@ Group = tuple[Floats, float, bool]
 """The contrasts of a look, its weight, and whether they are tested each alone."""
 
 
-def _of_levels(levels: Floats, counts: Ints) -> list[Group]:
-    """All levels together, each alone, and the common ones, which rare ones would dilute."""
-    groups: list[Group] = [(levels, 2, False), (levels, 1, True)]
-    for share in (0.003, 0.03):
-        common = counts >= share * counts.sum()
-        if 1 < common.sum() <= groups[0][0].shape[1] / 2:
-            groups.insert(0, (levels[:, common], 1, False))
-    return groups
+def _category(feature: int, grades: Levels, counts: Ints) -> Term:
+    """Tests all levels together, each alone, and the common ones, which rare ones would dilute."""
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    levels, shares = np.eye(len(counts))[:, order], counts[order] / counts.sum()
+    centred, ends = levels - shares, [len(order)]  # So it does not matter which comes first.
+    if len(order) <= 2:
+        return _tested((feature,), grades, _WIDE * centred[:, 1:], [(centred[:, 1:], 1, False)])
+    for least in (0.003, 0.03):
+        if 1 < (common := int((shares >= least).sum())) <= ends[-1] / 2:
+            ends.append(common)
+    whole = len(ends) + 2
+    looks = [Look(0, ends[0], 2 / whole), Look(0, ends[0], 1 / whole, each_alone=True)]
+    looks += [Look(0, end, 1 / whole) for end in ends[1:]]
+    fitted = shares > shares[_FIRST_LEVELS] if len(order) > _FIRST_LEVELS else shares > 0
+    basis, spare = _LEVEL * levels[:, fitted], _LEVEL * levels[:, ~fitted]
+    return Term((feature,), grades, basis, centred, tuple(looks), spare if spare.size else None)
 
 
-def _tested(features: tuple[int, ...], grades: Levels, basis: Floats, groups: list[Group]) -> Term:
+def _tested(
+    features: tuple[int, ...], grades: Levels, basis: Floats, groups: Sequence[Group]
+) -> Term:
     groups = [group for group in groups if group[0].shape[1]]
-    if basis.shape[1] == 1:
-        groups = groups[:1]
+    groups = groups[:1] if basis.shape[1] == 1 else groups
     looks, first, whole = [], 0, sum(weight for _, weight, _ in groups)
     for contrasts, weight, each_alone in groups:
         looks.append(Look(first, first := first + contrasts.shape[1], weight / whole, each_alone))

@@ -1,25 +1,44 @@
 """Grow and shrink a Markov blanket with G² tests: Inter-IAMB (Tsamardinos et al. 2003)."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stream_fs.kernels.arrays import Floats, Ints
+from stream_fs.kernels.arrays import Bools, Floats, Ints
 from stream_fs.model.settings import Search
 from stream_fs.stats.chance import log_chi2_tail
-from stream_fs.stats.counts import Counts, Tests
+from stream_fs.stats.counts import Counts, Shape, Tests
 
 Members = dict[int, tuple[int, ...] | None]
 """Each member, with the features that it is tested given. None stands for the core: the other
 members that have None."""
+
+Scoring = Callable[[Tests, Shape, int, Sequence[int], slice], Tests]
+"""Gives tests their p-values. It is told the target, the conditions and the features tested."""
 
 LOOKS = 50
 """A stream's many looks at a noise feature cost as much alpha as so many independent ones."""
 _STAY = 0.2
 """On a stream, a member stays while p is below this share of alpha."""
 _TIE = 1e-9
+_MOST_ADMISSIONS = 2
+"""A climb admits a feature at most so often, which is why it ends."""
+
+
+def calibrated(tests: Tests, *_: object) -> Tests:
+    """As the counts give them."""
+    return tests
+
+
+def nominal(tests: Tests, shape: Shape, target: int, given: Sequence[int], which: slice) -> Tests:
+    """As first published: G² against χ² with a degree of freedom for every cell."""
+    strata = math.prod(shape.arity[list(given)].tolist())
+    df = (shape.tested[which] - 1).clip(0) * float((shape.tested[target] - 1) * strata)
+    log_p = [log_chi2_tail(*pair) for pair in zip(tests.g2.tolist(), df.tolist(), strict=True)]
+    return tests._replace(df=df, log_p=np.array(log_p))
 
 
 @dataclass(frozen=True)
@@ -32,31 +51,57 @@ class Climber:
     search: Search
     enter: float
     stay: float
+    scoring: Scoring = calibrated
+    lumped: Bools | None = None
+    """Given one of these features no table test is valid, so the climb ends when it admits one."""
+
+    @classmethod
+    def of(
+        cls, counts: Counts, search: Search, *, stream: bool = False, without: Sequence[int] = ()
+    ) -> "Climber":
+        candidates = np.setdiff1d(counts.candidates, without) if without else counts.candidates
+        log_alpha = math.log(search.alpha)
+        if search.selector == "g2-classic":
+            return cls(counts, counts.outcome, candidates, search, log_alpha, log_alpha, nominal)
+        enter = log_alpha - math.log(max(len(candidates), 1) * (LOOKS if stream else 1))
+        stay = log_alpha + math.log(_STAY) if stream else enter
+        return cls(counts, counts.outcome, candidates, search, enter, stay)
+
+    @property
+    def is_classic(self) -> bool:
+        """Whether this is the method as first published, with no step beyond the climb."""
+        return self.scoring is nominal
 
     @property
     def one_look(self) -> bool:
         return self.stay == self.enter
 
-    @classmethod
-    def of(cls, counts: Counts, search: Search, *, stream: bool = False) -> "Climber":
-        candidates = counts.candidates
-        enter = stay = search.alpha
-        if search.selector == "g2":
-            enter /= max(len(candidates), 1) * (LOOKS if stream else 1)
-            stay = search.alpha * _STAY if stream else enter
-        return cls(counts, counts.outcome, candidates, search, math.log(enter), math.log(stay))
+    def without(self, features: Sequence[int]) -> "Climber":
+        """The search as it would be if these features were excluded."""
+        return self.of(self.counts, self.search, stream=not self.one_look, without=features)
+
+    def stopping_at(self, lumped: Bools) -> "Climber":
+        return self if self.is_classic else replace(self, lumped=lumped)
+
+    def is_stopped(self, members: Members) -> bool:
+        return self.lumped is not None and bool(self.lumped[list(members)].any())
 
     def tests(self, given: Sequence[int]) -> Tests:
         tests = self.counts.tests(self.target, given)
-        return tests if self.search.selector == "g2" else self._nominal(tests, slice(None), given)
+        return self.scoring(tests, self.counts.shape, self.target, given, slice(None))
 
     def test(self, feature: int, given: Sequence[int]) -> Tests:
-        test = self.counts.test(feature, self.target, given)
-        return test if self.search.selector == "g2" else self._nominal(test, [feature], given)
+        test, which = self.counts.test(feature, self.target, given), slice(feature, feature + 1)
+        return self.scoring(test, self.counts.shape, self.target, given, which)
 
     def evidence(self, feature: int, members: Members) -> Tests:
         given = members[feature]
         return self.test(feature, core(members, feature) if given is None else given)
+
+    def passes(self, test: Tests, *, held: bool) -> bool:
+        """Whether one feature's test lets it stay, if it is `held`, or else enter."""
+        floor = self.search.min_information / (1 + held)
+        return test.log_p[0] < (self.stay if held else self.enter) and information(test)[0] >= floor
 
     def climb(self, start: Members) -> Members:
         """Grow and shrink, one feature at a time, until nothing changes.
@@ -64,21 +109,25 @@ class Climber:
         The published method shrinks after every step. `g2` waits until it can grow no more, which
         finds the same sets with a fraction of the tests.
         """
-        members, visited = dict(start), set[object]()
+        members, admitted = dict(start), Counter[int]()
         most = self.search.max_features or len(self.candidates)
-        while True:
-            inside, seen = core(members), frozenset(members.items())
-            best = self.strongest(self.tests(inside), self.enter, inside, 1)
-            can_grow = best and len(members) < most and seen not in visited
-            if not can_grow or self.search.selector == "g2-classic":
+        while not self.is_stopped(members):
+            inside = core(members)
+            barred = [*inside, *(f for f, times in admitted.items() if times >= _MOST_ADMISSIONS)]
+            best = self.strongest(self.tests(inside), self.enter, barred, 1)
+            # In thin strata, each newcomer can push another member out, round and round.
+            wanders = admitted.total() > _MOST_ADMISSIONS * (len(members) + 1)
+            can_grow = best and len(members) < most and (self.is_classic or not wanders)
+            if not can_grow or self.is_classic:
                 weakest = self._weakest(members, most)
                 if weakest is not None:
                     del members[weakest]
                     continue
             if not can_grow:
-                return members
-            visited.add(seen)
+                break
+            admitted[best[0]] += 1
             members[best[0]] = None
+        return members
 
     def strongest(
         self, tests: Tests, limit: float, members: Collection[int], most: int
@@ -93,19 +142,6 @@ class Climber:
             tied = np.flatnonzero(log_p <= log_p.min() * (1 - _TIE))
             found.append(left.pop(min(tied, key=lambda i: self._precedence(left[i]))))
         return found
-
-    def rivals(self, feature: int, members: Iterable[int], fewest: int) -> Iterator[list[int]]:
-        """Ever longer lists of the members that alone do most to explain a feature away, for as
-        long as their strata average `fewest` records."""
-        names = self.counts.names
-        order = sorted(members, key=lambda m: (-round(self.tests([m]).log_p[feature], 6), names[m]))
-        for size in range(1, len(order) + 1):
-            if size > 1 and self.is_thin(order[:size], fewest):
-                return
-            yield order[:size]
-
-    def is_thin(self, given: Sequence[int], fewest: int) -> bool:
-        return self.counts.strata(given) * fewest > self.counts.records
 
     def _precedence(self, feature: int) -> tuple[bool, str]:
         """From a feature's side, the outcome goes before a copy of it."""
@@ -122,17 +158,6 @@ class Climber:
                 weakest, worst = feature, log_p
         return weakest
 
-    def _nominal(self, tests: Tests, which: slice | list[int], given: Sequence[int]) -> Tests:
-        """The published test: G² against χ² with a degree of freedom for every cell."""
-        shape = self.counts.shape
-        strata = math.prod(shape.arity[list(given)].tolist())
-        df = (shape.tested[which] - 1).clip(0) * float((shape.tested[self.target] - 1) * strata)
-        log_p = [log_chi2_tail(*pair) for pair in zip(tests.g2.tolist(), df.tolist(), strict=True)]
-        return tests._replace(df=df, log_p=np.array(log_p))
-
-    def without(self, features: Sequence[int]) -> "Climber":
-        return replace(self, candidates=np.setdiff1d(self.candidates, features))
-
 
 def core(members: Members, without: int | None = None) -> list[int]:
     return [feature for feature, own in members.items() if own is None and feature != without]
@@ -140,4 +165,4 @@ def core(members: Members, without: int | None = None) -> list[int]:
 
 def information(tests: Tests) -> Floats:
     """What each feature adds about the target beyond chance, in nats."""
-    return tests.excess / (2 * np.maximum(tests.records, 1))
+    return tests.excess / (2 * max(tests.records, 1))

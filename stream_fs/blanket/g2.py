@@ -1,14 +1,14 @@
-"""The whole G² search: grow and shrink the outcome's blanket, then look from the other side.
+"""The search by table tests: grow and shrink the outcome's blanket, then look from the other side.
 
 >>> from stream_fs.tally.sample import counts_of
 >>> cause, noise = np.random.default_rng(0).integers(2, size=(2, 200), dtype=np.uint8)
 >>> counts = counts_of(np.column_stack([noise, cause, cause]), ("noise", "cause", "outcome"))
->>> select_once(counts, Search())
+>>> list(from_nothing(Climber.of(counts, Search())))
 [1]
 """
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Collection, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -31,29 +31,26 @@ _SHARE_IF_THIN = 1 / 4
 """Where the outcome's strata are thin, its neighbours' mostly are too, and searches cost most."""
 _THICK = 20
 """Strata that average so many records leave a test its power."""
-_TOPPED_UP_TO = 12
-"""Evidence from a few conditions is weaker, so it only tops up a short set."""
 _MOST = 256
 _FIRST_OF_ALL = math.log(1 / 4)
 """Where the outcome's side found nothing, other sides get only this share of alpha."""
 
 
-def select_once(counts: Counts, search: Search) -> list[int]:
-    return list(from_nothing(Climber.of(counts, search)))
+def is_thin(climber: Climber, given: Collection[int]) -> bool:
+    """Whether the strata of these features leave a test little power."""
+    return len(given) > 1 and climber.counts.strata(list(given)) * _THICK > climber.counts.records
 
 
 def from_nothing(climber: Climber, work: float = WORK) -> Members:
     if climber.counts.records < FEWEST_RECORDS or len(climber.candidates) == 0:
         return {}
     members = climber.climb({})
-    if climber.search.selector != "g2" or len(members) == climber.search.max_features:
+    if climber.is_stopped(members) or len(members) == climber.search.max_features:
         return members
     if not work or _cost(climber.tests(())) * _FEWEST_TESTS > WORK:
         return members
-    thin = len(members) > 1 and climber.is_thin(list(members), _THICK)
-    members |= _from_other_sides(climber, members, work * (_SHARE_IF_THIN if thin else 1))
-    if thin and climber.one_look:
-        members |= _unexplained(climber, members)
+    share = _SHARE_IF_THIN if is_thin(climber, members) else 1
+    members |= _from_other_sides(climber, members, work * share)
     return climber.climb(members)
 
 
@@ -63,8 +60,6 @@ def follow(climber: Climber, before: Members, *, afresh: bool) -> Members:
     With `afresh`, members that were admitted from their own side are searched from there again,
     and what a search from nothing finds may join.
     """
-    if climber.search.selector != "g2":
-        return climber.climb({})
     members = dict(before)
     if afresh:
         members |= {f: _own_side(climber, f, own) for f, own in before.items() if own is not None}
@@ -72,6 +67,8 @@ def follow(climber: Climber, before: Members, *, afresh: bool) -> Members:
         fresh = from_nothing(climber, _STREAM_WORK)
         members |= {feature: own for feature, own in fresh.items() if feature not in members}
     members = climber.climb(members)
+    if climber.is_stopped(members):
+        return members
     # A member may have failed only because newcomers made the strata thin.
     lost = {f: _own_side(climber, f, ()) for f in core(before) if f not in members}
     sure = climber.enter + math.log(LOOKS)
@@ -118,28 +115,6 @@ def _from_other_sides(climber: Climber, members: Members, work: float) -> Member
     return found
 
 
-def _unexplained(climber: Climber, members: Members) -> Members:
-    """Admit features that fade only in thin strata: no members that the records can bear to
-    condition on explain them away. The strongest goes first, and joins those members."""
-    found: Members = {}
-    alone = climber.tests(())
-    left = {f: alone.log_p[f] for f in climber.strongest(alone, climber.enter, members, _MOST)}
-    tested: dict[int, tuple[int, ...]] = {}
-    room = min(climber.search.max_features or _TOPPED_UP_TO, _TOPPED_UP_TO) - len(members)
-    while left and len(found) < room:
-        feature = min(left, key=lambda f: round(left[f], 6))
-        if feature in tested:
-            found[feature], tested = tested[feature], {}
-            del left[feature]
-            continue
-        for given in climber.rivals(feature, members | found, _THICK):
-            left[feature], tested[feature] = climber.test(feature, given).log_p[0], tuple(given)
-            if left[feature] > climber.enter:
-                del left[feature]
-                break
-    return found
-
-
 class _OutOfWork(Exception):
     pass
 
@@ -155,7 +130,7 @@ class _OtherSide(Climber):
     def of_feature(cls, climber: Climber, feature: int, allowed: float) -> "_OtherSide":
         candidates = np.where(climber.candidates == feature, climber.target, climber.candidates)
         limits = (climber.enter, climber.stay)
-        return cls(climber.counts, feature, candidates, Search(), *limits, allowed)
+        return cls(climber.counts, feature, candidates, Search(), *limits, allowed=allowed)
 
     def tests(self, given: Sequence[int]) -> Tests:
         if sum(self.spent) > self.allowed:
@@ -171,5 +146,5 @@ _OVERHEAD = 1e5
 def _cost(tests: Tests) -> float:
     """The work of testing every feature afresh. It is not a time, so that results repeat."""
     width = len(tests.df)
-    scan = float(tests.records.max()) * (8 + width / 16)
+    scan = tests.records * (8 + width / 16)
     return 2 * _OVERHEAD + scan + 1000 * width + 150 * round(float(tests.df.sum()))

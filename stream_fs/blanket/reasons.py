@@ -1,131 +1,145 @@
 """Why each candidate is in the set, or is not."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
-import numpy as np
-
-from stream_fs.blanket.climber import Climber, Members, core, information
-from stream_fs.blanket.tracker import describe
-from stream_fs.kernels.arrays import Ints
-from stream_fs.model.results import Reason
-from stream_fs.stats.counts import FEWEST_RECORDS, Shape
+from stream_fs.adjusted.effects import accounting_for, is_implied, value_and_presence, widest_effect
+from stream_fs.adjusted.model import Test
+from stream_fs.adjusted.terms import TIME
+from stream_fs.blanket.climber import Members, core, information
+from stream_fs.blanket.search import Review
+from stream_fs.blanket.tracker import by_model, by_table
+from stream_fs.model.results import TIME_NAME, Effect, Event, Feature, Reason
+from stream_fs.stats.counts import FEWEST_RECORDS
 from stream_fs.stats.information import entropy
-from stream_fs.tree.tree import test_patterns
 
+MEANINGFUL = {"odds_ratio": 1.5, "difference": 0.22}
+"""An interval that stays below this rules a meaningful effect out, if nothing shows either."""
+SLIGHT = {"odds_ratio": 1.25, "difference": 0.12}
+"""One that stays below this does so even if a little shows."""
+_SHOWS, _RELATED = math.log(0.05), math.log(0.001)
 _MOST_STAND_INS = 10
 _ALIKE = 0.25
-"""The share of a feature's entropy that a stand-in explains. In thin strata, anything hides it."""
-_FEWEST_EXPECTED = 5
-_RECORDS_IN_STRATUM = 3
-"""Strata with fewer records than this, on average, can hide a real dependence."""
+"""The share of a feature's entropy that a stand-in explains."""
 
 
 class Explainer:
-    """`missing` has each feature's level for a missing value, if it is below `tested`."""
-
-    def __init__(
-        self, climber: Climber, members: Members, suspects: Collection[str], missing: Ints
-    ) -> None:
-        self._climber, self._counts = climber, climber.counts
-        self._members, self._suspects, self._missing = members, suspects, missing
-        self._alpha = math.log(climber.search.alpha)
-        self._alone, self._given_core = climber.tests(()), climber.tests(core(members))
-        margins = self._counts.margins()
-        self._entropies = entropy(margins)
-        values = np.arange(margins.shape[1]) < missing[:, None]
-        margins = np.where((missing > 1)[:, None], margins * values, margins)
-        self._minorities = margins.sum(axis=1) - margins.max(axis=1)
-        """The records that lack a column's commonest value, gaps aside if it has several."""
+    def __init__(self, review: Review, members: Members, event: Event) -> None:
+        self._review, self._members, self._event = review, members, event
+        self._climber, self._counts = review.climber, review.study.counts
+        self._adjustment = review.settled(members)
+        self._entropies = entropy(self._counts.crosstabs().sum(axis=2))
 
     def reasons(self) -> list[Reason]:
-        inside = [self._selected(feature) for feature in self._members]
-        outside = [
-            self._other(f) for f in self._counts.candidates.tolist() if f not in self._members
-        ]
-        inside.sort(key=lambda reason: (reason.evidence and reason.evidence.log10_p, reason.name))
-        return inside + outside
+        index, names = self._counts.index, self._counts.names
+        inside = [f for f in self._event.features if index.get(f.name) in self._members]
+        outside = [f for f in self._counts.candidates.tolist() if f not in self._members]
+        if self._counts.records < FEWEST_RECORDS or not self._adjustment.responses:
+            tests = self._climber.tests(())
+            return [Reason(f.name, "selected", f) for f in inside] + [
+                Reason(names[f], "too_little_data", by_table(names[f], tests, f)) for f in outside
+            ]
+        return [*map(self._selected, inside), *map(self._other, outside)]
 
-    def _selected(self, feature: int) -> Reason:
-        name, own = self._counts.names[feature], self._members[feature]
-        given = core(self._members, feature) if own is None else list(own)
+    def _selected(self, evidence: Feature) -> Reason:
+        feature = self._counts.index[evidence.name]
         return Reason(
-            name,
+            evidence.name,
             "selected",
-            describe(name, self._climber.test(feature, given), 0, name in self._suspects),
-            stand_ins=self._names(self._stand_ins(feature, given)),
-            signal=self._signal(feature, given),
-            only_with=self._names(self._partners(feature, given)),
+            evidence,
+            stand_ins=self._names(self._stand_ins(feature)),
+            signal=self._signal(feature),
+            only_with=self._names(self._partners(feature, evidence)),
         )
 
     def _other(self, feature: int) -> Reason:
-        climber, counts, tests = self._climber, self._counts, self._given_core
-        name = counts.names[feature]
-        evidence = describe(name, tests, feature, name in self._suspects)
-        if counts.records < FEWEST_RECORDS:
-            return Reason(name, "too_little_data", evidence)
-        if tests.log_p[feature] < climber.enter:
-            if information(tests)[feature] < climber.search.min_information:
-                return Reason(name, "left_out", evidence, "min_information")
-            if len(self._members) == climber.search.max_features:
-                return Reason(name, "left_out", evidence, "max_features")
-            return Reason(name, "too_little_data", evidence)
-        if self._alone.log_p[feature] < climber.enter:
-            if by := self._explainers(feature):
-                return Reason(name, "explained_away", evidence, explained_by=self._names(by))
-            return Reason(name, "too_little_data", evidence)
-        expected = self._minorities[feature] * self._minorities[counts.outcome] / counts.records
-        unsure = expected < _FEWEST_EXPECTED or tests.log_p[feature] < self._alpha - math.log(10)
-        return Reason(name, "too_little_data" if unsure else "independent", evidence)
-
-    def _stand_ins(self, feature: int, given: list[int]) -> list[int]:
-        """Features that would enter in this one's absence, and then leave it nothing to add."""
-        climber = self._climber
-        rivals = climber.strongest(
-            climber.tests(given), climber.enter, self._members, _MOST_STAND_INS
+        adjustment, search, name = (
+            self._adjustment,
+            self._climber.search,
+            self._counts.names[feature],
         )
-        least = _ALIKE * self._entropies[feature]
-        alike = (r for r in rivals if information(self._counts.test(r, feature, ()))[0] >= least)
-        return [r for r in alike if climber.test(feature, [*given, r]).log_p[0] > self._alpha]
-
-    def _signal(self, feature: int, given: list[int]) -> Literal["value", "measured", "both"]:
-        """Test the values among the records that have one, and then having one against not."""
-        shape, missing = self._counts.shape, self._missing[feature]
-        if missing >= shape.tested[feature]:
-            return "value"
-        columns = [*given, feature, self._counts.outcome]
-        cells, weights = self._counts.table(columns)
-        levels, log_p = cells[:, -2].copy(), []
-        for recoded, tested in (
-            (np.minimum(levels, missing), missing),
-            (np.sign(levels.astype(int) - missing) + 1, 2),
+        if (
+            self._climber.is_classic
+            or self._review.ruling(feature, self._members.keys()) is not None
         ):
-            cells[:, -2], narrow = recoded, Shape(*(part[columns] for part in shape))
-            narrow.arity[-2], narrow.tested[-2] = tested + 1, tested
-            narrow.ordered[-2] = min(narrow.ordered[-2], tested)
-            log_p.append(test_patterns(cells, weights, narrow).log_p[0])
-        if max(log_p) < self._alpha - math.log(5):
-            return "both"
-        return "value" if log_p[0] < log_p[1] else "measured"
+            evidence = by_table(name, self._climber.tests(core(self._members)), feature)
+        else:
+            evidence = by_model(name, adjustment.evidence(feature), len(adjustment.records))
+        evidence = replace(evidence, suspected_leak=name in self._event.suspected_leaks)
+        log_p = evidence.log10_p * math.log(10)
+        if log_p < self._climber.enter:
+            if evidence.information < search.min_information:
+                return Reason(name, "left_out", evidence, "min_information")
+            if len(self._members) == search.max_features:
+                return Reason(name, "left_out", evidence, "max_features")
 
-    def _partners(self, feature: int, given: list[int]) -> list[int]:
+        effect, alone = widest_effect(adjustment, feature, adjustment.model), self._alone(feature)
+        undecided = Reason(name, "too_little_data", evidence, effect=effect)
+        if alone.log_p >= _RELATED:
+            crude = widest_effect(adjustment, feature, adjustment.crude)
+            if _rules_out(effect, log_p) and _rules_out(crude, alone.log_p):
+                return replace(undecided, verdict="independent")
+            return undecided
+        shape = adjustment.crude.shape(adjustment.single(feature), alone)
+        by = accounting_for(adjustment, feature, shape)
+        if by and is_implied(adjustment, feature):
+            return Reason(name, "explained_away", evidence, explained_by=self._names(by))
+        if by and _rules_out(effect, log_p):
+            return replace(undecided, verdict="explained_away", explained_by=self._names(by))
+        return replace(undecided, verdict="related")
+
+    def _alone(self, feature: int) -> Test:
+        crude, term = self._adjustment.crude, self._adjustment.single(feature)
+        return crude.likelihood_ratio(term, crude.test(term))
+
+    def _stand_ins(self, feature: int) -> list[int]:
+        """Features that resemble it, and would tell as much in its place."""
+        adjustment, model, climber = self._adjustment, self._adjustment.model, self._climber
+        likeness = self._counts.tests(feature, ())
+        alike = information(likeness) >= _ALIKE * self._entropies[feature]
+        own = adjustment.terms_of(feature)
+        mine = model.test(adjustment.single(feature), own)
+        found = []
+        for rival in climber.strongest(likeness, 0.0, self._members, _MOST_STAND_INS):
+            if alike[rival]:
+                theirs = model.test(adjustment.single(rival), own)
+                if theirs.log_p < min(climber.enter, mine.log_p - _SHOWS):
+                    found.append(rival)
+        return found
+
+    def _signal(self, feature: int) -> Literal["value", "measured", "both"]:
+        tests = value_and_presence(self._adjustment, feature)
+        if tests is None:
+            return "value"
+        value, presence = (test.log_p for test in tests)
+        if max(value, presence) < _SHOWS - math.log(5):
+            return "both"
+        return "value" if value < presence else "measured"
+
+    def _partners(self, feature: int, evidence: Feature) -> list[int]:
         """If it tells nothing alone: the features that it cannot do without."""
-        if self._alone.log_p[feature] < self._alpha - math.log(5):
+        adjustment, climber = self._adjustment, self._climber
+        if self._alone(feature).log_p < _SHOWS - math.log(5):
             return []
-        needed = list(given)
-        for other in sorted(given, key=self._counts.names.__getitem__):
+        if evidence.test == "adjusted":
+            term, test, without = adjustment.trial(feature)
+            if len(term.features) > 1:
+                return [other for other in term.features if other != feature]
+            return accounting_for(adjustment, feature, adjustment.model.shape(term, test, without))
+        own = self._members[feature]
+        needed = core(self._members, feature) if own is None else list(own)
+        for other in sorted(needed, key=self._counts.names.__getitem__):
             rest = [kept for kept in needed if kept != other]
-            if self._climber.test(feature, rest).log_p[0] < self._climber.enter:
+            if climber.test(feature, rest).log_p[0] < climber.enter:
                 needed = rest
         return needed
 
-    def _explainers(self, feature: int) -> list[int]:
-        """A few members that leave it nothing to add, unless only thin strata do that."""
-        for given in self._climber.rivals(feature, self._members, _RECORDS_IN_STRATUM):
-            if self._climber.test(feature, given).log_p[0] > self._alpha - math.log(10):
-                return given
-        return []
+    def _names(self, features: Iterable[int]) -> tuple[str, ...]:
+        return tuple(TIME_NAME if f == TIME else self._counts.names[f] for f in features)
 
-    def _names(self, features: list[int]) -> tuple[str, ...]:
-        return tuple(self._counts.names[feature] for feature in features)
+
+def _rules_out(effect: Effect, log_p: float) -> bool:
+    bars = MEANINGFUL if log_p > _SHOWS else SLIGHT
+    return log_p > _RELATED and effect.high < bars[effect.measure]

@@ -81,8 +81,10 @@ class Batch:
     deletes: NDArray[np.bool_] | None = None
     sources: NDArray[np.uint8] | None = None
     """Which topic each record came from, below `MAX_SOURCES`. None if there is only one."""
-    partitions: NDArray[np.int64] | None = None
-    """Which partition each record came from, if all came from one topic."""
+    sent: NDArray[np.float64] | None = None
+    """When each record's message was sent, in seconds since 1970. NaN where that is not known."""
+    patients: Sequence[str | None] | None = None
+    """Each record's patient, spelled one way."""
     times: NDArray[np.float64] | None = None
     """The time column in seconds since 1970, NaN where a record does not say."""
     left_out: Mapping[str, str] = field(default_factory=dict)

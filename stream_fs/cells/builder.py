@@ -19,10 +19,11 @@ from stream_fs.cells.reshaping import (
     with_omitted_as_blank,
     with_pressures_split,
 )
-from stream_fs.cells.rules import plan_for, read_key, read_time
+from stream_fs.cells.rules import plan_for, read_key, read_patients, read_time
 from stream_fs.cells.table import NUMERIC, Coded, RawColumn, RawTable, Sparse, Timestamps, values_of
 from stream_fs.cells.values import ABSENT_CELL, MISSING, Meaning, Rule, read_value
 from stream_fs.model.errors import InputError
+from stream_fs.model.schema import patient_column
 from stream_fs.model.settings import Reading
 
 Cells = NDArray[np.float64]
@@ -70,11 +71,23 @@ def to_batch(table: RawTable, reading: Reading) -> Batch:
         keys=keys,
         deletes=table.deletes,
         sources=table.sources,
-        partitions=table.partitions,
+        sent=table.sent,
+        patients=_patients(table, patient_column(left_out, reading)),
         times=times,
         left_out=left_out,
         rejected=table.rejected,
     )
+
+
+def _patients(table: RawTable, name: str | None) -> list[str | None] | None:
+    if name is None:
+        return None
+    column = table.columns[table.names.index(name)]
+    if isinstance(column, Sparse):
+        patients = np.full(table.length, None)
+        patients[column.rows] = read_patients(column.values)
+        return patients.tolist()
+    return read_patients(values_of(column))
 
 
 def _read_each(table: RawTable, name: str, read: Callable[[Any], Any]) -> list[Any]:

@@ -1,7 +1,7 @@
 """From a field's schema and settings to the way that its values are read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -81,7 +81,12 @@ def table_rules(names: Sequence[str], reading: Reading) -> list[Rule | str]:
     if len(set(names)) < len(names):
         twice = next(name for index, name in enumerate(names) if name in names[:index])
         raise InputError(f"Two columns are named {twice!r}. Rename one.")
-    for option, name in (("--key", reading.key), ("--time-column", reading.time_column)):
+    named = {
+        "--key": reading.key,
+        "--time-column": reading.time_column,
+        "--patient": reading.patient,
+    }
+    for option, name in named.items():
         if name is not None and name not in names:
             raise InputError(f"{option} {name!r} is not a column.{did_you_mean(name, names)}")
     return [rule_for(name, reading) for name in names]
@@ -133,6 +138,11 @@ def read_key(value: Any) -> str | None:
     if isinstance(value, str | int | float):
         return spell(value)
     return None if value is None else str(value)
+
+
+def read_patients(values: Iterable[Any]) -> list[str | None]:
+    """Spelled as keys are. Long numbers that are not exact can only make two patients one."""
+    return [read_key(f"{v:.0f}" if type(v) is float and abs(v) >= 1 << 53 else v) for v in values]
 
 
 def read_time(value: Any, column: str, day_first: bool | None = None) -> float:

@@ -65,7 +65,7 @@ class RawTable:
     times: NDArray[np.float64] | None = None
     deletes: NDArray[np.bool_] | None = None
     sources: NDArray[np.uint8] | None = None
-    partitions: NDArray[np.int64] | None = None
+    sent: NDArray[np.float64] | None = None
     rejected: int = 0
 
 

@@ -147,7 +147,7 @@ class FilesOrState(FileInput):
             engine = load_engine(self.state)
         targets = self.reading.targets or engine.reading.targets
         for target in targets:
-            if target not in engine.events:
-                held = ", ".join(engine.events) or "none yet"
+            if target not in engine.latest:
+                held = ", ".join(engine.latest) or "none yet"
                 raise SettingsError(f"{self.state} has no result for {target}. It has: {held}.")
         return engine, targets

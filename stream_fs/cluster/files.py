@@ -25,7 +25,7 @@ def shared_out(
 ) -> Iterator[Engine]:
     """An engine over these files, for as long as its workers live."""
     check_select(files, reading)
-    records = ShardedRecords(reading, in_sequence=True)
+    records = ShardedRecords(reading)
     with started(cluster) as workers:
         workers.open(
             partial(_read, Path(f).absolute(), reading, records.words.secret, header)

@@ -12,9 +12,10 @@ from stream_fs.cells.batch import FIRST_WORD, Batch, payloads
 from stream_fs.cluster.deltas import Deltas
 from stream_fs.cluster.shard import InProcess, Report, Shards, Translation, columns_of
 from stream_fs.codebook.codebook import Codebook
+from stream_fs.codebook.rules import NO_LEVEL
 from stream_fs.engine import Engine
 from stream_fs.kernels.arrays import Ints, spans, starts
-from stream_fs.ledger.dictionary import LEADING, MISSING, ZERO
+from stream_fs.ledger.dictionary import MISSING, ZERO
 from stream_fs.ledger.dump import Dump, Stored
 from stream_fs.ledger.ledger import Cursor
 from stream_fs.ledger.words import COMMON
@@ -40,14 +41,12 @@ class ShardedRecords:
     dead_rows = 0
     """Each shard erases its own."""
 
-    def __init__(self, reading: Reading, *, in_sequence: bool = False) -> None:
-        """Files are `in_sequence`: one's records follow another's. Partitions are not."""
+    def __init__(self, reading: Reading) -> None:
         self.summary, self.parts = Summary(reading), [self]
         self.columns, self.dictionary = self.summary.columns, self.summary.dictionary
         self.words, self.source = self.summary.words, Deltas(partial(self._all, "deltas"))
         self.shards: Shards = InProcess()
         self.reports: Sequence[Report] = ()
-        self._in_sequence = in_sequence
         self._to_symbols: list[Translation] = []
         self._generation, self._levelled_generation = 0, -1
 
@@ -57,8 +56,8 @@ class ShardedRecords:
         return Cursor(sum(c.rows for c in cursors), sum(c.kills for c in cursors), self._generation)
 
     @property
-    def partitions(self) -> int:
-        return 1 if self._in_sequence else len(self.reports)
+    def has_patients(self) -> bool:
+        return any(report.has_patients for report in self.reports)
 
     @property
     def nbytes(self) -> int:
@@ -123,15 +122,18 @@ class ShardedRecords:
         ]
         self.shards.each("adopt", [(round, codebook.shape, to) for to in to_levels])
 
-    def sample(self, outcome: int, most: int | None) -> Rows:
-        share = 1 if most is None else _OVERSAMPLING * most / max(self.dictionary.known(outcome), 1)
-        asked = [(outcome, share, to) for to in self._to_symbols]
+    def sample(self, outcome: int, most: int | None, balanced: bool) -> Rows:
+        place, shares = self.dictionary.column(outcome), np.ones(NO_LEVEL + 1)
+        sizes = np.bincount(
+            self.dictionary.levels[place], self.dictionary.counts[place], len(shares)
+        )
+        if most is not None:
+            among = sizes if balanced else self.dictionary.known(outcome)
+            shares *= _OVERSAMPLING * most / np.maximum(among, 1)
+        asked = [(outcome, shares, to) for to in self._to_symbols]
         drawn = [rows for rows in self.shards.each("sample", asked) if rows]
-        joined = {  # An array that a shard has had no use for holds zeros.
-            name: np.concatenate([r.get(name, np.zeros_like(r["labels"], np.uint8)) for r in drawn])
-            for name in set().union(*drawn)
-        }
-        kept = stratified(joined["levels"][:, outcome], most)
+        joined = {name: np.concatenate([rows[name] for rows in drawn]) for name in drawn[0]}
+        kept = stratified(joined["levels"][:, outcome], most, balanced)
         return {name: array[kept] for name, array in joined.items()}
 
     def dump(self, out: Dump) -> None:
@@ -182,7 +184,7 @@ class ShardedRecords:
         dictionary, own = self.dictionary, np.full(len(self.columns.names), -1)
         own[places[places >= 0]] = np.flatnonzero(places >= 0)
         own[self.columns.having(IS_OUT)] = -1
-        # A column that the shard lacks has one value, LEADING, which all of its records hold.
+        # A column that the shard lacks has one value, MISSING, which all of its records hold.
         size, first = np.append(report.size, 1)[own], starts(report.size)[own]
         entries, owners = spans(first, size), np.repeat(np.arange(len(own)), size)
         counts = np.append(report.counts, report.counted)[entries]
@@ -191,11 +193,8 @@ class ShardedRecords:
             self._generation += 1
         symbols = entries - first[owners]
         held = (symbols >= ZERO) & (counts > 0)
-        symbols[symbols >= ZERO] = LEADING
+        symbols[symbols >= ZERO] = MISSING
         symbols[held] = dictionary.intern(report.values[entries[held]], owners[held])
-        if self._in_sequence:
-            begun = dictionary.counts[dictionary.start[:-1] + LEADING] < dictionary.records
-            symbols[starts(size)[:-1][begun]] = MISSING
         np.add.at(dictionary.counts, dictionary.start[owners] + symbols, counts)
         dictionary.records += report.counted
         self._to_symbols.append(Translation(own, starts(size), symbols.astype(np.uint16)))

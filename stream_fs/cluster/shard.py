@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from stream_fs.cluster.deltas import Delta, Question, delta_of
 from stream_fs.engine import Engine
-from stream_fs.kernels.arrays import Ints, Levels, grown
+from stream_fs.kernels.arrays import Floats, Ints, Levels, grown
 from stream_fs.ledger.columns import Columns
-from stream_fs.ledger.dictionary import LEADING, translate
+from stream_fs.ledger.dictionary import MISSING, translate
 from stream_fs.ledger.ledger import Cursor
 from stream_fs.model.results import Totals
 from stream_fs.stats.counts import Shape
@@ -44,6 +44,7 @@ class Report(NamedTuple):
     newest: float
     """Where its time window ends."""
     keyed: bool
+    has_patients: bool
     nbytes: int
 
     @property
@@ -55,7 +56,7 @@ class Translation(NamedTuple):
     """What a shard's symbols are to the coordinator: in column c, `table[start[c] + symbol]`."""
 
     columns: Ints
-    """The shard's own column, or -1 if it has none, which reads as `LEADING`."""
+    """The shard's own column, or -1 if it has none, which reads as `MISSING`."""
     start: Ints
     table: NDArray[Any]
 
@@ -63,7 +64,7 @@ class Translation(NamedTuple):
         sources, start, table = map(np.array, self)  # Ray's arrays are read-only.
         for first in range(0, len(symbols), _AT_ONCE):
             block = symbols[first : first + _AT_ONCE].take(sources, axis=1)
-            block[:, sources < 0] = LEADING
+            block[:, sources < 0] = MISSING
             translate(block, np.arange(len(sources)), start, table, out[first:])
 
 
@@ -113,6 +114,7 @@ class Shard:
             records.cursor,
             -np.inf if records.window is None else records.window.newest,
             "keys" in records.ledger.arrays,
+            records.has_patients,
             records.nbytes + self._levels[: records.ledger.rows].nbytes,
         )
 
@@ -157,13 +159,14 @@ class Shard:
             for address, since in questions
         ]
 
-    def sample(self, outcome: int, share: float, to_symbols: Translation) -> Rows:
-        """A seeded share of the rows that have a label, in the coordinator's terms."""
+    def sample(self, outcome: int, shares: Floats, to_symbols: Translation) -> Rows:
+        """A seeded share of each class's rows, in the coordinator's terms."""
         if (own := int(to_symbols.columns[outcome])) < 0:
             return {}
         _, start, levels = self._to_levels
         rows = self.records.labelled(own, levels[start[outcome] : start[outcome + 1]])
-        rows = rows[np.random.default_rng(0).random(len(rows)) < share]
+        draws = np.random.default_rng(0).random(len(rows))
+        rows = rows[draws < shares[self._levels[rows, outcome]]]
         taken = self.records.take(rows, own, levels[start[outcome] : start[outcome + 1]])
         symbols = np.empty((len(rows), len(to_symbols.columns)), np.uint16)
         to_symbols.apply(taken["symbols"], symbols)

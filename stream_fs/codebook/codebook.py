@@ -7,7 +7,6 @@ from stream_fs.codebook.rules import LIST, MOST_MARKS, NO_LEVEL, NUMBER, OUTCOME
 from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels, Symbols, index, spans
 from stream_fs.kernels.jit import kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
-    LEADING,
     LIST_SYMBOL,
     MISSING,
     OVERFLOW,
@@ -28,8 +27,6 @@ class Codebook:
         self._set(np.zeros(0, RULE))
         self._basis: Floats = np.zeros((0, MOST_LEVELS))
         """How many records each level had when its rule was last derived. It is not stored."""
-        self._possibly_late: Ints = np.zeros(0, np.int64)
-        """The columns whose first values are too few to tell whether they began late."""
 
     def _set(self, rules: Rules) -> None:
         self.rules, self.shape = rules, shape(rules)
@@ -37,6 +34,9 @@ class Codebook:
         self.has_values = rules["bins"] + rules["named"] > 0
         self._worded = np.flatnonzero(np.isnan(rules["marks"].view(np.float64)).any(axis=1))
         """The columns in which a word has a level of its own."""
+        pooled = (rules["rare"] != NO_LEVEL) & (rules["kind"] >= NUMBER)
+        self.lumped = (rules["bins"] > 0) | pooled
+        """Which columns have a level for several values. An outcome's rare classes do not count."""
         self._packed: bytes | None = None
 
     @property
@@ -95,16 +95,16 @@ class Codebook:
     def outdated(self, *, review: bool) -> Ints:
         """The columns that have no rule, a value that no level fits, or a level that has doubled.
 
-        Doubling is looked for in a `review`, and at every call where a column may have begun late.
+        Doubling is looked for only in a `review`.
         """
         ruled = len(self.rules)
         if len(self._basis) < ruled:
             self._note_basis(np.arange(ruled))
         start, size, _, counts = self._dictionary.entries
         due = _misfits(start, size, counts, self.levels, ruled)
-        if len(watched := np.arange(ruled) if review else self._possibly_late):
-            now = _level_counts(start, size, counts, self.levels, watched)
-            due[watched] |= (now > 2 * self._basis[watched] + COMMON).any(axis=1)
+        if review:
+            now = _level_counts(start, size, counts, self.levels, np.arange(ruled))
+            due[:ruled] |= (now > 2 * self._basis + COMMON).any(axis=1)
         return due.nonzero()[0]
 
     def named_words(self, least: int | Ints = COMMON) -> list[tuple[int, int]]:
@@ -122,8 +122,6 @@ class Codebook:
         if added := len(rules) - len(self._basis):
             self._basis = np.pad(self._basis, ((0, added), (0, 0)))
         self._basis[columns] = _level_counts(start, size, counts, self.levels, columns)
-        untold = (counts[start[: len(rules)] + LEADING] > 0) & (rules["leading"] != rules["tested"])
-        self._possibly_late = np.flatnonzero(untold & (self._basis.sum(axis=1) < 1000))
 
     @property
     def packed(self) -> bytes:
@@ -180,9 +178,7 @@ def _assign(rules: Rules, start: Ints, size: Ints, values: Ints, known: Ints, ou
         rule = rules[column]
         for symbol in range(known[column], size[column]):
             value, level = values[start[column] + symbol], rule.rare
-            if symbol == LEADING:
-                level = rule.leading
-            elif symbol == MISSING or (symbol < OVERFLOW and rule.kind == OUTCOME):
+            if symbol == MISSING or (symbol < OVERFLOW and rule.kind == OUTCOME):
                 level = rule.missing
             elif symbol == LIST_SYMBOL and rule.kind != LIST:
                 level = NO_LEVEL

@@ -1,7 +1,7 @@
 """How a column's values become a few levels. It is derived from their counts alone.
 
 Levels come in this order: bins of numbers, values with a level of their own, then if needed one
-for all rare values, one for missing, and last the one that stays out of the column's own test.
+for all rare values and one for missing. An outcome's missing level stays out of every test.
 """
 
 from typing import Any
@@ -13,7 +13,6 @@ from stream_fs.codebook.missing_codes import FEW, move_codes_first
 from stream_fs.kernels.arrays import Ints, Levels
 from stream_fs.kernels.jit import inlined, kernel, noalloc_kernel
 from stream_fs.ledger.dictionary import (
-    LEADING,
     LIST_SYMBOL,
     MISSING,
     OVERFLOW,
@@ -38,7 +37,6 @@ MOST_MARKS = 60
 _ENOUGH_FOR_CODES = 2000
 """In fewer records even the commonest of a field's codes may be rare."""
 NO_LEVEL = 255
-_BY_CHANCE = np.log(1e-6)
 
 RULE = np.dtype(
     [
@@ -48,8 +46,7 @@ RULE = np.dtype(
         ("ordered", "u1"),  # how many of the first levels are in order
         ("rare", "u1"),
         ("missing", "u1"),
-        ("leading", "u1"),
-        ("tested", "u1"),  # how many levels take part in the column's own test
+        ("tested", "u1"),  # how many levels take part in tests
         ("marks", "<i8", (MOST_MARKS,)),  # by level: where the bin begins, or the value
     ]
 )
@@ -65,7 +62,7 @@ def derive(entries: Entries, flags: Levels, which: Ints) -> Rules:
 
 def shape(rules: Rules) -> Shape:
     tested, ordered = rules["tested"].astype(np.int64), rules["ordered"].astype(np.int64)
-    return Shape(np.maximum(tested + (rules["leading"] == tested), 1), tested, ordered)
+    return Shape(np.maximum(tested + (rules["missing"] == tested), 1), tested, ordered)
 
 
 @kernel
@@ -149,24 +146,19 @@ def _name_values(rule: Any, values: Ints, counts: Ints, flags: int) -> int:
 @noalloc_kernel
 def _add_last_levels(rule: Any, counts: Ints, pooled: int, flags: int) -> None:
     level = rule.bins + rule.named
-    rule.rare = rule.missing = rule.leading = NO_LEVEL
+    rule.rare = rule.missing = NO_LEVEL
     if rule.kind < NUMBER:
-        rule.rare = rule.missing = rule.leading = 0
+        rule.rare = rule.missing = 0
         return
     if pooled or (counts[TIME_SYMBOL] and not flags & IS_OUTCOME):
         rule.rare, level = level, level + 1
     if flags & IS_OUTCOME:
-        rule.kind, rule.tested, rule.missing, rule.leading = OUTCOME, level, level, level
+        rule.kind, rule.tested, rule.missing = OUTCOME, level, level
         return
-    present = 0
-    for symbol in range(LIST_SYMBOL, len(counts)):
-        present += counts[symbol]
-    since = present + counts[MISSING]
-    late = present > 0 and present * np.log(since / (since + counts[LEADING])) < _BY_CHANCE
-    if counts[MISSING] or (counts[LEADING] and not late):
+    present = level > 0
+    if counts[MISSING]:
         rule.missing, level = level, level + 1
     rule.tested = level
-    rule.leading = level if late else rule.missing
     if level < 2 and not (pooled and flags & IS_CODE):
         rule.kind = CONSTANT if present else EMPTY
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stream_fs.cells.batch import Batch
 from stream_fs.cells.names import clean_text
+from stream_fs.cells.rules import read_patients
 from stream_fs.engine import Engine
 from stream_fs.model.errors import InputError, SettingsError, python_names
 from stream_fs.model.settings import Reading
@@ -28,13 +30,16 @@ class Selector(SelectorMixin, BaseEstimator):
     categorical: bool
 
     @python_names()
-    def fit(self, X: Any, y: Any) -> Self:
-        """Select from X, an array or a pandas or polars frame. y pairs with it by position."""
-        engine, runs = self._engine(), in_runs(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Select from X, an array or a pandas or polars frame. y pairs with it by position.
+
+        `groups` has each record's patient, if X has no column named like `patient_id`.
+        """
+        engine, runs = self._engine(), in_runs(X, y) if groups is None else [(X, y)]
         if len(runs) > 1:
             engine.reserve(len(X))
         for run in runs:
-            engine.add(self._read(*run, engine.reading, reset=True))
+            engine.add(self._read(*run, groups, engine.reading, reset=True))
         self._keep(self._select(engine, TARGET))
         return self
 
@@ -58,7 +63,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def _engine(self) -> Engine:
         return Engine(Reading(targets=(TARGET,), categorical=self.categorical))
 
-    def _read(self, X: Any, y: Any, reading: Reading, *, reset: bool) -> Batch:
+    def _read(self, X: Any, y: Any, groups: Any, reading: Reading, *, reset: bool) -> Batch:
         """Frames may gain and lose columns from one call to the next. Arrays may not."""
         who = type(self).__name__
         if y is None:
@@ -92,7 +97,12 @@ class Selector(SelectorMixin, BaseEstimator):
                 f"X has {width} features, but {who} is expecting {self.n_features_in_} features "
                 "as input."
             )
-        return batch
+        if groups is None:
+            return batch
+        patients = np.ravel(np.asarray(groups, object)).tolist()
+        if len(patients) != records:
+            raise InputError(f"X has {records:,} records and groups has {len(patients):,}.")
+        return replace(batch, patients=read_patients(patients))
 
     def _keep(self, names: Sequence[str]) -> None:
         self.selected_ = tuple(names)

@@ -69,12 +69,12 @@ class BnRoughSelector(Selector):
         self.categorical = categorical
 
     @python_names()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Select from X. Each entry of y is a label or several candidates, paired by position."""
         check_count("max_features", self.max_features, least=1)
         check_count("max_records", self.max_records, least=2)
         engine = self._engine()
-        batch = self._read(X, y, engine.reading, reset=True)
+        batch = self._read(X, y, groups, engine.reading, reset=True)
         engine.add(batch)
         sample = engine.sample(TARGET)
         order = shuffled(sample)

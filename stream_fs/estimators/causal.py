@@ -1,5 +1,6 @@
 """The G² selector as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from stream_fs.engine import Engine
 from stream_fs.estimators.base import TARGET, Selector
 from stream_fs.model.errors import python_names
+from stream_fs.model.phrases import listed
 from stream_fs.model.results import Feature, Reason, Status
 from stream_fs.model.settings import Search
 
@@ -59,12 +61,12 @@ class CausalSelector(Selector):
         self.classic = classic
 
     @python_names()
-    def partial_fit(self, X: Any, y: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Count more records and reselect, starting from the present set."""
         first = not hasattr(self, "engine_")
         engine = self._engine() if first else self.engine_
         self._set_search(engine)
-        changes = engine.process(self._read(X, y, engine.reading, reset=first))
+        changes = engine.process(self._read(X, y, groups, engine.reading, reset=first))
         self.engine_ = engine
         if changes:
             self._keep(changes[0].names)
@@ -76,11 +78,11 @@ class CausalSelector(Selector):
 
     @property
     def status_(self) -> Status:
-        return self.engine_.events[TARGET].status
+        return self.engine_.latest[TARGET].status
 
     @property
     def without_leaks_(self) -> tuple[str, ...] | None:
-        return self.engine_.events[TARGET].without_leaks
+        return self.engine_.latest[TARGET].without_leaks
 
     def explain(self) -> list[Reason]:
         """Why each feature is selected, or is not."""
@@ -90,7 +92,14 @@ class CausalSelector(Selector):
     def _select(self, engine: Engine, target: str) -> Sequence[str]:
         self._set_search(engine)
         self.engine_ = engine
-        return engine.select()[0].names
+        (event,) = engine.select()
+        if leaks := event.suspected_leaks:
+            warnings.warn(
+                f"Suspected leak: {listed(leaks)}. A column that is filled in after the outcome "
+                "hides its causes. Drop it, or see without_leaks_.",
+                stacklevel=4,
+            )
+        return event.names
 
     def _set_search(self, engine: Engine) -> None:
         selector = "g2-classic" if self.classic else "g2"

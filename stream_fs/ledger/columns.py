@@ -15,7 +15,7 @@ from stream_fs.model.settings import Reading
 
 class Columns:
     def __init__(self, reading: Reading, dictionary: Dictionary) -> None:
-        self._reading, self._dictionary = reading, dictionary
+        self.reading, self._dictionary = reading, dictionary
         self.schema: dict[str, Field] = {}
         self.names: list[str] = []
         self.index: dict[str, int] = {}
@@ -26,17 +26,24 @@ class Columns:
         """For each presence column: the list's column, and the code's value."""
         self.cuts = {name: column.cuts for name, column in reading.columns.items() if column.cuts}
         self.outcomes_in_batch: list[int] = []
+        self._stored_as: dict[str, Field] = {}
+        """The stored schema of the fields that are excluded now."""
         self._batch_names: tuple[str, ...] | None = None
         self._in_batch: Ints = np.zeros(0, np.int64)
 
     @property
     def outcomes(self) -> list[int]:
-        return [self.index[name] for name in self._reading.targets if name in self.index]
+        return [self.index[name] for name in self.reading.targets if name in self.index]
 
     @property
     def left_out(self) -> dict[str, str]:
         """The fields whose values are not kept, each with the reason."""
         return {name: why for name, field in self.schema.items() if (why := field.left_out)}
+
+    @property
+    def newly_excluded(self) -> bool:
+        """Whether the stored records have values of a column that is excluded now."""
+        return any(not field.left_out for field in self._stored_as.values())
 
     def having(self, flags: int) -> Bools:
         return self.flags & flags > 0
@@ -63,7 +70,7 @@ class Columns:
     def add(self, names: Sequence[str]) -> None:
         for column, name in enumerate(names, len(self.names)):
             code_of = self.names[self.presence[column][0]] if column in self.presence else None
-            self.schema[name], self.index[name] = describe(name, self._reading, code_of), column
+            self.schema[name], self.index[name] = describe(name, self.reading, code_of), column
             self.names.append(name)
         if names:
             flags = np.array([self.schema[name].flags for name in names], np.uint8)
@@ -104,3 +111,5 @@ class Columns:
         for name, field in stored.get("schema", {}).items():
             if self.schema.get(name) != Field(kind="excluded"):
                 self._set(name, Field(*field))
+            else:
+                self._stored_as[name] = Field(*field)

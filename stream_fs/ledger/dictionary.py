@@ -23,12 +23,10 @@ from stream_fs.kernels.arrays import (
     starts,
 )
 from stream_fs.kernels.jit import inlined, kernel, noalloc_kernel
-from stream_fs.ledger.dump import Dump, Stored
+from stream_fs.ledger.dump import Dump, Stored, is_head
 
 # Symbols with a fixed meaning. They are stored, so their numbers cannot change.
-LEADING = 0
-"""Missing, in a record that came before the column's first value."""
-MISSING = 1
+MISSING = 0
 LIST_SYMBOL = 2
 TIME_SYMBOL = 3
 OVERFLOW = 4
@@ -68,8 +66,6 @@ class Dictionary:
         self.start, self.size, self.values, self.counts = starts(none), none, none, none
         self.dropped_bits = none
         """How many low bits each column drops from its numbers."""
-        self.begun: Bools = np.zeros(0, bool)
-        """Which columns have had a value."""
         self.records = 0
         """How many records are in the counts."""
         self.compacted_size = none
@@ -105,17 +101,16 @@ class Dictionary:
         return bool(((self.size >= HALF) & (self.compacted_size < HALF // 2)).any())
 
     def widen(self, columns: int) -> None:
-        """The records so far are `LEADING` in the new columns."""
+        """The records so far are missing in the new columns."""
         self.compacted_size = np.pad(self.compacted_size, (0, columns))
         used = self.in_use()
         self.dropped_bits = np.pad(self.dropped_bits, (0, columns))
-        self.begun = np.pad(self.begun, (0, columns))
         self._lay_out(
             np.pad(self.size, (0, columns), constant_values=FIRST),
             np.concatenate([self.values[used], np.tile(_RESERVED, columns)]),
             np.pad(self.counts[used], (0, FIRST * columns)),
         )
-        self.counts[self.start[-1 - columns : -1] + LEADING] = self.records
+        self.counts[self.start[-1 - columns : -1] + MISSING] = self.records
 
     def _lay_out(self, size: Ints, values: Ints, counts: Ints, spare: Ints | int = 0) -> None:
         """Hold just these entries, column after column, with room for `spare` more."""
@@ -134,23 +129,14 @@ class Dictionary:
         """Write the symbols of `cells` into these `columns` of `out`; -1 passes a column over."""
         if cells.dtype.kind != "f" and _in_a_run(columns) and _all_small(cells):
             np.add(cells, ZERO, out=out[:, columns[0] : columns[-1] + 1], casting="unsafe")
-            self.begun = self.begun.copy()
-            self.begun[columns] = True
             return
         steps = [stride // cells.itemsize for stride in cells.strides]
         extent = (len(cells) - 1) * steps[0] + (len(columns) - 1) * steps[1] + 1
         flat = np.lib.stride_tricks.as_strided(cells, (extent,), (cells.itemsize,), writeable=False)
-        done, self.begun = np.zeros(len(columns), np.int64), self.begun.copy()
+        done = np.zeros(len(columns), np.int64)
         met = np.zeros((len(columns), min(len(words), len(cells) // 8)), np.uint16)
         while True:
-            tables = (
-                self.start,
-                self.size,
-                self.values,
-                self._slots,
-                self.dropped_bits,
-                self.begun,
-            )
+            tables = (self.start, self.size, self.values, self._slots, self.dropped_bits)
             if _encode(flat, steps[0], steps[1], columns, words, keyed, *tables, out, done, met):
                 return
             spare, short = self._room - 1 - self.size, (done < len(cells)) & (columns >= 0)
@@ -183,11 +169,11 @@ class Dictionary:
             self.dropped_bits[column] = _bits_to_drop(values, self.dropped_bits[column])
         owners = np.repeat(np.arange(len(self.size)), self.size - FIRST)
         kept = (held[entries] > 0) & ~erased[owners]
-        if kept.all() and not crowded.any() and not self.begun[erased].any():
+        erasable = np.add.reduceat(held, self.start[:-1]) > held[self.start[:-1] + MISSING]
+        if kept.all() and not crowded.any() and not erasable[erased].any():
             return None
         old, symbols = self.entries, np.zeros(len(self.values), np.uint16)
         symbols[old.start[:-1, None] + np.arange(FIRST)] = np.outer(~erased, np.arange(FIRST))
-        self.begun &= ~erased
         entries, owners = entries[kept], owners[kept]
         width = len(old.size)
         self._lay_out(np.full(width, FIRST), np.tile(_RESERVED, width), np.zeros(1, int))
@@ -210,7 +196,6 @@ class Dictionary:
         before = np.append(before, np.full(len(self.size) - len(before), FIRST))
         if (added := self.size - before).any():
             out.chunk["entries"] = [added.astype(np.uint16), self.values[self.in_use(before)]]
-        out.head["begun"] = self.begun
         self.dump_precision(out)
 
     def dump_precision(self, out: Dump) -> None:
@@ -225,11 +210,9 @@ class Dictionary:
             self._loading.append((values, np.repeat(np.arange(len(added)), added)))
         if "dropped" in stored:
             self.dropped_bits = stored["dropped"].astype(np.int64)
-        if "begun" in stored:
-            self.begun[: len(stored["begun"])] = stored["begun"]
-            if self._loading:
-                self.intern(*map(np.concatenate, zip(*self._loading, strict=True)))
-                self._loading = []
+        if is_head(stored) and self._loading:
+            self.intern(*map(np.concatenate, zip(*self._loading, strict=True)))
+            self._loading = []
 
 
 @inlined
@@ -340,7 +323,6 @@ def _encode(
     values: Ints,
     slots: Symbols,
     dropped: Ints,
-    begun: Bools,
     out: Symbols,
     done: Ints,
     met: Symbols,
@@ -355,7 +337,7 @@ def _encode(
             column = columns[j]
             if column < 0 or done[j] != tile:
                 continue
-            has_begun, done[j] = begun[column], tile + _TILE
+            done[j] = tile + _TILE
             for row in range(tile, min(tile + _TILE, len(out))):
                 cell = cells[index(row * row_step + j * column_step)]
                 bits: Any = np.float64(cell).view(np.int64)
@@ -370,7 +352,7 @@ def _encode(
                         value = words[payload - FIRST_WORD] if payload else as_value(cell)
                         symbol = _symbol(value, column, start, size, values, slots, dropped)
                         if symbol == _NO_ROOM:
-                            has_begun, done[j], fitted = begun[column], tile, False
+                            done[j], fitted = tile, False
                             break
                         if word < index(met.shape[1]):
                             met[index(j), word] = symbol
@@ -381,10 +363,8 @@ def _encode(
                     elif payload == batch.ABSENT and keyed:
                         symbol = UNCHANGED
                     else:
-                        symbol = MISSING if has_begun else LEADING
-                has_begun |= MISSING < symbol < UNCHANGED
+                        symbol = MISSING
                 out[index(row), index(column)] = symbol
-            begun[column] = has_begun
     return fitted
 
 

@@ -7,6 +7,10 @@ Stored = Mapping[str, Any]
 """A chunk, or the head. Each part takes the entries that it wrote."""
 
 
+def is_head(stored: Stored) -> bool:
+    return "tidy_rows" in stored
+
+
 class Dump:
     """What one save writes."""
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from stream_fs.kernels.arrays import Bools, Int32s, Ints, Symbols, find, slots_for
 from stream_fs.kernels.jit import kernel, noalloc_kernel
-from stream_fs.ledger.dictionary import LEADING, MISSING, UNCHANGED
+from stream_fs.ledger.dictionary import MISSING, UNCHANGED
 from stream_fs.ledger.ledger import BARE, COUNTED, DEAD, Ledger
 
 Masks = NDArray[np.uint8]
@@ -71,21 +71,18 @@ def merge(
     deletes: Bools,
     owners: Masks,
     features: Bools,
-    begun: Bools,
     list_of: Ints,
 ) -> None:
     """Complete each new row from the one it follows, and say whether it has features yet.
 
     `owners` gains the sources that supply each column. A delete clears the columns that none of
-    the record's other sources supplies. `begun` says which columns had a value before these rows.
+    the record's other sources supplies.
     """
     for i in range(len(previous)):
         row, old = first + i, previous[i]
         described = old >= 0 and state[old] & COUNTED != 0 and not deletes[i]
-        is_first = old < 0 or state[old] & BARE != 0 or sources[old] & came_from[i] == 0
         for column in range(len(owners)):
             symbol = symbols[row, column]
-            before = symbols[old, column] if old >= 0 else MISSING if begun[column] else LEADING
             if deletes[i]:
                 stays = owners[column] & sources[row] != 0
                 symbol = UNCHANGED if stays else MISSING
@@ -93,14 +90,9 @@ def merge(
             elif symbol != UNCHANGED:
                 owners[column] |= came_from[i]
                 described |= features[column]
-            if before == LEADING and is_first and begun[column] and owners[column] & came_from[i]:
-                before = MISSING  # The record is older than the column, but this part of it is not.
             if symbol == UNCHANGED:
-                symbol = before
+                symbol = symbols[old, column] if old >= 0 else MISSING
                 if old >= 0 and list_of[column] >= 0:
                     lists[row, list_of[column]] = lists[old, list_of[column]]
-            elif symbol <= MISSING:
-                symbol = LEADING if before == LEADING else MISSING
-            begun[column] |= symbol > MISSING
             symbols[row, column] = symbol
         state[row] = COUNTED if described else BARE

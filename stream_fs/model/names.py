@@ -42,8 +42,17 @@ _IDENTIFIER = re.compile(
     rf"|(.* )?(uuid|guid|ssn|({_PERSON}) ?name|(e ?mail|street|ip) address)"
     rf"|(({_PERSON}|medical) )?({_PERSON}|{_PAPER}|phone|telephone) ?(nbr|no|num|number)"
     rf"|(({_PERSON}) )?(mrn|csn|surname|forename|(first|last|middle|given|family|full) ?name)"
-    r"|id|identifier|u?subjid|seqn|unnamed|index level|row ?names?"
+    r"|patient|subject|participant|id|identifier|u?subjid|seqn|unnamed|index level|row ?names?"
 )
+_PATIENT_NAMES = (
+    re.compile(rf"(unique )?({_PERSON}) ?(id|identifier|key|nbr|no|num|number|uuid|guid)|u?subjid"),
+    re.compile(
+        rf"(.* )?(({_PERSON}) ?(id|identifier|key)|mrn|ssn)|(medical record|nhs) ?(nbr|no|num|number)"
+    ),
+    re.compile("patient|subject|participant|seqn|patienthealthsystemstayid"),
+    re.compile("id"),
+)
+"""Identifiers that may be a patient's, the likeliest first."""
 _RANK = "primary|principal|secondary|main|other|admit|admitting|admission|discharge|final|patient"
 _CODE = re.compile(
     r"(.* )?(codes?|icd|icd cm|icd pcs|drg|msdrg|cpt|hcpcs|snomed|loinc|ndc|rxnorm|rxcui|opcs)"
@@ -145,3 +154,10 @@ def _words(name: str) -> str:
 def _hint_of_words(words: str) -> Hint | None:
     hints = () if _QUANTITY.search(words) else _HINTS
     return next((hint for hint, pattern in hints if pattern.fullmatch(words)), None)
+
+
+@lru_cache(maxsize=1024)
+def patient_rank(name: str) -> int:
+    """From 1, how plainly an identifier's name says that it is a patient's. 0 if it does not."""
+    words = " ".join(_WORD.findall(name)).lower()
+    return next((k for k, names in enumerate(_PATIENT_NAMES, 1) if names.fullmatch(words)), 0)

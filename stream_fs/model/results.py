@@ -9,7 +9,12 @@ import msgspec
 SCHEMA = 1
 
 Status = Literal["ok", "too_few_records", "constant_outcome", "nothing_found"]
-Verdict = Literal["selected", "independent", "explained_away", "left_out", "too_little_data"]
+TIME_NAME = "(time)"
+"""Stands for the passage of time where features are named."""
+
+Verdict = Literal[
+    "selected", "independent", "explained_away", "related", "left_out", "too_little_data"
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,19 @@ class Feature:
     information: float
     """What it adds about the outcome, in nats, beyond what chance would."""
     suspected_leak: bool = False
+    test: Literal["g2", "adjusted"] = "g2"
+    """Whether the figures are those of the table test or of the adjusted likelihood-ratio test."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An estimate with its 95% interval."""
+
+    measure: Literal["odds_ratio", "difference"]
+    """A difference is in standard deviations of a numeric outcome's normal scores."""
+    estimate: float
+    low: float
+    high: float
 
 
 class Published:
@@ -60,6 +78,8 @@ class Event(Published):
     features: tuple[Feature, ...]
     without_leaks: tuple[str, ...] | None = None
     """The set that is found without the suspected leaks, if there are any."""
+    suspected_leaks: tuple[str, ...] = ()
+    """All of them, whether or not they are in the set."""
 
     @property
     def key(self) -> str:
@@ -97,6 +117,8 @@ class ColumnReading:
     """A label for each level. A value that fewer than 11 records share is not named."""
     missing: float = 0.0
     """The share of records that have no value."""
+    is_patient: bool = False
+    """Whether it says whose a record is, so that the tests go by it."""
 
 
 @dataclass(frozen=True)
@@ -109,10 +131,12 @@ class Reason:
     """Its test given the other selected features. None if it is left out."""
     left_out_as: str | None = None
     explained_by: tuple[str, ...] = ()
-    """For `explained_away`: the selected features that account for it."""
+    """For `explained_away`: the selected features, or `TIME_NAME`, that account for it."""
     stand_ins: tuple[str, ...] = ()
     """For `selected`: features that could take its place with no loss that the data can show."""
     signal: Literal["value", "measured", "both"] | None = None
     """For `selected`: whether its value matters, or only that it was measured."""
     only_with: tuple[str, ...] = ()
     """For `selected`: empty if it matters alone, else the features that it needs beside it."""
+    effect: Effect | None = None
+    """For one that is not selected: its least certain comparison, given the selected features."""

@@ -4,12 +4,13 @@ What only the values can tell, such as that numbers were handed out in series, i
 codebook. A state stores the schema with its records.
 """
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self, cast, get_args
 
-from stream_fs.model.names import PRESSURE_PARTS, Hint, hint_of
+from stream_fs.model.names import PRESSURE_PARTS, Hint, hint_of, patient_rank
 from stream_fs.model.settings import Column, Reading
 
-Role = Literal["feature", "outcome", "key", "time"]
+Role = Literal["feature", "outcome", "key", "patient", "time"]
 """Only features and outcomes are counted."""
 
 IS_OUTCOME, IS_CATEGORY, IS_STATED, IS_CUT, IS_OUT = 1, 2, 4, 8, 16
@@ -55,7 +56,11 @@ def describe(name: str, reading: Reading, code_of: str | None = None) -> Field:
     kind = "cut" if column.cuts else column.kind or ("category" if reading.categorical else None)
     if name in reading.targets:
         return Field("outcome", kind if stated or not column.kind else None, stated)
-    named: dict[str | None, Role] = {reading.time_column: "time", reading.key: "key"}
+    named: dict[str | None, Role] = {
+        reading.patient: "patient",
+        reading.time_column: "time",
+        reading.key: "key",
+    }
     if name in named:
         return Field(named[name])
     whole = name.rpartition(".")[0] if name.endswith(PRESSURE_PARTS) else name
@@ -63,3 +68,15 @@ def describe(name: str, reading: Reading, code_of: str | None = None) -> Field:
         return Field(kind="excluded")
     hint = None if column.kind or column.cuts or code_of else hint_of(name)
     return Field("feature", "identifier" if hint == "identifier" else kind, stated, hint)
+
+
+def patient_column(left_out: Mapping[str, str], reading: Reading) -> str | None:
+    """Which of some left-out fields, each with its reason, says whose a record is.
+
+    Without `--patient` it is the identifier whose name says so most plainly. It has a bearing on
+    the tests only if its values repeat.
+    """
+    if reading.patient is not None:
+        return reading.patient if left_out.get(reading.patient) == "patient" else None
+    ranks = {name: patient_rank(name) for name, why in left_out.items() if why == "identifier"}
+    return min((name for name in ranks if ranks[name]), key=lambda n: (ranks[n], n), default=None)

@@ -111,7 +111,12 @@ class Reading(Settings):
         ),
     ] = None
     time_column: Annotated[
-        str | None, reading_option("COL", "What a --window span is measured on.")
+        str | None,
+        reading_option("COL", "When a record is from. By default, the order of arrival."),
+    ] = None
+    patient: Annotated[
+        str | None,
+        reading_option("COL", "Says whose a record is. By default, one named like patient_id."),
     ] = None
     include: Annotated[tuple[str, ...], reading_option("GLOB", "Read only these columns.")] = ()
     exclude: Annotated[
@@ -136,13 +141,16 @@ class Reading(Settings):
             raise SettingsError("Give --key or --message-key, not both.")
         if self.key in self.targets or self.time_column in self.targets:
             raise SettingsError("An outcome cannot also be the --key or the --time-column.")
+        if self.patient is not None and self.patient in (*self.targets, self.time_column):
+            raise SettingsError("--patient cannot also be an outcome or the --time-column.")
         if isinstance(self.window, timedelta) and self.time_column is None:
             raise SettingsError("A --window that is a span of time needs --time-column.")
 
     @property
     def named_columns(self) -> list[str]:
         """The columns that have a role, and so must be found."""
-        return [name for name in (*self.targets, self.key, self.time_column) if name is not None]
+        named = (*self.targets, self.key, self.patient, self.time_column)
+        return [name for name in named if name is not None]
 
     def has_target_among(self, names: Iterable[str]) -> bool:
         return not set(map(loosely, self.targets)).isdisjoint(map(loosely, names))

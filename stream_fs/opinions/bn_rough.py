@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from stream_fs.model.opinion import Pick
 from stream_fs.opinions.confidence import label_confidence
 from stream_fs.opinions.neighbourhoods import LANES, neighbours
-from stream_fs.opinions.points import Points, backfilled, to_points
+from stream_fs.opinions.points import Points, to_points
 from stream_fs.opinions.sampling import stratified
 from stream_fs.stats.information import any_signal, entropy
 from stream_fs.tally.sample import Sample
@@ -48,7 +48,6 @@ def reduct(
     sample: Sample, max_features: int | None = None, max_records: int | None = MOST_RECORDS
 ) -> Reduct:
     """Choose features, best first. The sample's rows must be in random order."""
-    sample = backfilled(sample)
     confidence = label_confidence(sample)
     classes = confidence.argmax(axis=1)
     rows = stratified(classes, max_records)

@@ -1,7 +1,6 @@
 """Records as points: numbers imputed and scaled to [0, 1], categories as their levels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,23 +55,3 @@ def scaled(numbers: NDArray[np.float32]) -> NDArray[np.float64]:
 def _medians(ranks: NDArray[np.float64], known: NDArray[np.int64]) -> NDArray[np.float64]:
     middle = np.hstack([(known - 1) // 2, known // 2])
     return np.take_along_axis(np.sort(ranks), middle, axis=1).mean(axis=1, keepdims=True)
-
-
-def backfilled(sample: Sample) -> Sample:
-    """Give the records from before a feature was collected the values of others, picked by lot.
-
-    Left alike, they would let a feature that joined the stream late stand in for time.
-    """
-    if sample.shape is None or (sample.shape.tested == sample.shape.arity)[:-1].all():
-        return sample
-    levels, numbers = sample.levels.copy(), sample.numbers.copy()
-    for feature in np.flatnonzero((sample.shape.tested < sample.shape.arity)[:-1]):
-        early = levels[:, feature] >= sample.shape.tested[feature]
-        if early.all():
-            continue
-        donors = np.random.default_rng(0).choice(np.flatnonzero(~early), early.sum())
-        levels[early, feature] = levels[donors, feature]
-        if sample.numeric[feature]:
-            place = sample.numeric[:feature].sum()
-            numbers[early, place] = numbers[donors, place]
-    return replace(sample, levels=levels, numbers=numbers)

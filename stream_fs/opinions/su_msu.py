@@ -28,7 +28,7 @@ def rank(
     With `screened`, only features that are tied to the outcome, alone or given a chosen one.
     Otherwise noise, which scores about 0, comes before useful features that score less.
     """
-    entropies = entropy(counts.margins())
+    entropies = entropy(counts.crosstabs().sum(axis=2))
     if not entropies[counts.outcome]:
         return ()
     varied = counts.candidates[entropies[counts.candidates] > 0].tolist()
@@ -60,7 +60,7 @@ def _about_outcome(
 
     def su(given: Sequence[int]) -> NDArray[np.float64]:
         tests = counts.tests(counts.outcome, given)
-        beyond_chance = (tests.g2 - tests.df) / (2 * np.maximum(tests.records, 1))
+        beyond_chance = (tests.g2 - tests.df) / (2 * max(tests.records, 1))
         return uncertainty(beyond_chance, entropies + entropies[counts.outcome])
 
     yield su(())
@@ -81,7 +81,7 @@ def _joint(
 
     def information(target: int, given: Sequence[int]) -> NDArray[np.float64]:
         tests = counts.tests(target, given)
-        return tests.g2 / (2 * np.maximum(tests.records, 1))
+        return tests.g2 / (2 * max(tests.records, 1))
 
     su = uncertainty(information(counts.outcome, ()), entropies + entropies[counts.outcome])
     yield su

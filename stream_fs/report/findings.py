@@ -95,7 +95,7 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
     event = engine.events[target]
     reasons = {reason.name: reason for reason in engine.explain(target)}
     counts = engine.counts(target)
-    totals = counts.margins()[counts.outcome]
+    totals = counts.crosstabs()[counts.outcome].sum(axis=1)
     labels = engine.labels(counts.outcome)
     common = [level for level in _in_order(labels, ()) if common_classes(totals)[level]]
     classes = [labels[level] for level in common]

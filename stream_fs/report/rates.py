@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stream_fs.report.disclosure import POOLED, SMALL, Folded, rounded
-from stream_fs.tally.labels import NO_VALUE, NOT_YET, RARE
+from stream_fs.tally.labels import NO_VALUE, RARE
 
 _Z = 1.959964
 _MOST_PANELS = 3
@@ -127,12 +127,11 @@ def _place(rate: Rate, ordered: Collection[str]) -> tuple[int, float]:
     """Bins as they come, then named values by falling rate, then the rest."""
     if rate.label in ordered:
         return 0, 0
-    return 2 if rate.label in (NO_VALUE, NOT_YET, RARE, POOLED) else 1, -rate.least - rate.most
+    return 2 if rate.label in (NO_VALUE, RARE, POOLED) else 1, -rate.least - rate.most
 
 
 def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
     """Say how the rate varies, claiming only differences that the intervals bear out."""
-    rates = [rate for rate in rates if rate.label != NOT_YET]
     top, bottom = max(rates, key=lambda rate: rate.low), min(rates, key=lambda rate: rate.high)
     if top.low <= bottom.high:
         if any(rate.least < rate.most for rate in rates):

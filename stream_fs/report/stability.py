@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_fs.blanket.g2 import select_once
+from stream_fs.blanket.search import select_once
 from stream_fs.model.settings import Search
 from stream_fs.tally.sample import Sample
 
@@ -27,7 +27,7 @@ def selection_shares(sample: Sample, search: Search) -> dict[str, float]:
     splits = [random.permutation(len(sample.levels)) % 2 == 0 for _ in range(HALVES // 2)]
 
     def select(half: NDArray[np.bool_]) -> list[int]:
-        return select_once(sample.take(half).counts(), search)
+        return select_once(sample.take(half).study(), search)
 
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
         sets = threads.map(select, [*splits, *(~split for split in splits)])

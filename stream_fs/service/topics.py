@@ -1,6 +1,7 @@
 """Kafka topics as the loop's input."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -53,9 +54,9 @@ def decode(
     decoder: Decoder, messages: Sequence[ConsumerRecord], topics: Sequence[str]
 ) -> tuple[Batch, list[Reject]]:
     values, keys = [m.value for m in messages], [m.key for m in messages]
-    if len(topics) > 1:
-        return decoder.decode(values, keys, [topics.index(m.topic) for m in messages])
-    return decoder.decode(values, keys, partitions=[m.partition for m in messages])
+    sources = [topics.index(m.topic) for m in messages] if len(topics) > 1 else None
+    sent = [m.timestamp / 1000 if m.timestamp > 0 else math.nan for m in messages]
+    return decoder.decode(values, keys, sources, sent)
 
 
 def sample_topic(

@@ -11,7 +11,7 @@ FEWEST_RECORDS = 20
 
 
 class Shape(NamedTuple):
-    """For each column: its levels, those that take part in its own test, and those in order."""
+    """For each column: its levels, those that take part in tests, and those in order."""
 
     arity: NDArray[np.int64]
     tested: NDArray[np.int64]
@@ -26,7 +26,7 @@ class Tests(NamedTuple):
     """The G² that chance would give on average, with each stratum's margins fixed."""
     log_p: NDArray[np.float64]
     """The natural log of the p-value: the best of the calibrated, pooled and trend tests."""
-    records: NDArray[np.float64]
+    records: int
     """How many records took part. `g2 / (2 * records)` is the mutual information in nats."""
     excess: NDArray[np.float64]
     """How far the best of the tests' statistics lies above its mean by chance."""
@@ -66,5 +66,5 @@ class Counts(Protocol):
     def strata(self, features: Sequence[int]) -> int:
         """How many combinations of these features' levels have occurred."""
 
-    def margins(self) -> NDArray[np.int64]:
-        """Features by levels: how many records have each level, padded with zeros."""
+    def crosstabs(self) -> NDArray[np.int64]:
+        """Features by levels by the outcome's classes: how many records, padded with zeros."""

@@ -126,11 +126,12 @@ class State:
         engine, store = self.engine, self.store
         if self.erasure_due:
             engine.compact()
+        events = engine.events if checkpoint else engine.latest
         unsaved = engine.unsaved()
         status = replace(self.status, **progress)
         status = replace(
             status,
-            events=tuple(engine.events.values()),
+            events=tuple(events.values()),
             totals=engine.totals,
             missing_targets=missing_targets(engine),
             compacted=now() if unsaved.replace else status.compacted,

@@ -10,14 +10,15 @@ import numpy as np
 from stream_fs.cells.batch import BOUNDS, bounded
 from stream_fs.codebook import rules
 from stream_fs.kernels.arrays import Floats
-from stream_fs.ledger.dictionary import LEADING, MISSING
+from stream_fs.ledger.dictionary import MISSING
 from stream_fs.ledger.words import COMMON
 from stream_fs.model.phrases import label_order
 from stream_fs.model.results import ColumnReading
+from stream_fs.model.schema import patient_column
 from stream_fs.tally.tally import Tally
 
 RARE, UNNAMED = "(other values)", "(a rare value)"
-NO_VALUE, NOT_YET = "(missing)", "(not yet collected)"
+NO_VALUE = "(missing)"
 _ABOVE_ZERO = math.ulp(0)
 
 
@@ -25,7 +26,7 @@ def readings(tally: Tally) -> list[ColumnReading]:
     tally.update()
     columns, dictionary = tally.columns, tally.dictionary
     first = dictionary.start[:-1]
-    missing = dictionary.counts[first + LEADING] + dictionary.counts[first + MISSING]
+    missing = dictionary.counts[first + MISSING]
     shares = missing / max(dictionary.records, 1)
     found = [
         ColumnReading(
@@ -40,7 +41,11 @@ def readings(tally: Tally) -> list[ColumnReading]:
         )
         if not columns.schema[name].left_out
     ]
-    return found + [ColumnReading(name, kind, False) for name, kind in columns.left_out.items()]
+    left_out = columns.left_out
+    patient = patient_column(left_out, columns.reading)
+    return found + [
+        ColumnReading(n, kind, False, is_patient=n == patient) for n, kind in left_out.items()
+    ]
 
 
 def _in_reading_order(levels: tuple[str, ...], ordered: int) -> tuple[str, ...]:
@@ -64,7 +69,7 @@ def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     common = set(values[counts >= least].tolist())
     for value in rule["marks"][bins : bins + rule["named"]].tolist():
         found.append(_name(tally, column, value, value in common))
-    others = {rule["leading"]: NOT_YET, rule["missing"]: NO_VALUE, rule["rare"]: RARE}
+    others = {rule["missing"]: NO_VALUE, rule["rare"]: RARE}
     count = rule["tested"] if rule["kind"] == rules.OUTCOME else tally.codebook.shape.arity[column]
     return (*found, *(others.get(level, NO_VALUE) for level in range(len(found), count)))
 

@@ -15,7 +15,6 @@ from stream_fs.kernels.arrays import Bools, Ints, Levels, Symbols
 from stream_fs.ledger import keys
 from stream_fs.ledger.dictionary import (
     HALF,
-    LEADING,
     LIST_SYMBOL,
     MISSING,
     MOST_NUMBERS,
@@ -23,10 +22,10 @@ from stream_fs.ledger.dictionary import (
     UNCHANGED,
     translate,
 )
-from stream_fs.ledger.dump import Dump, Part, Stored
+from stream_fs.ledger.dump import Dump, Part, Stored, is_head
 from stream_fs.ledger.ledger import BARE, COUNTED, Cursor, Ledger
 from stream_fs.ledger.lists import Lists
-from stream_fs.ledger.partitions import mark_leading
+from stream_fs.ledger.origins import Origins
 from stream_fs.ledger.window import Window
 from stream_fs.ledger.words import COMMON
 from stream_fs.model.results import Totals
@@ -38,8 +37,6 @@ from stream_fs.tally.summary import Summary
 from stream_fs.tree.tree import Scan
 
 _CROWDED = 3 * MOST_NUMBERS // 2
-_NOT_SAMPLED = ("state", "lists", "keys", "sources")
-"""The ledger's arrays that only serve to keep it."""
 
 
 class LocalRecords:
@@ -50,8 +47,7 @@ class LocalRecords:
         self.lists = Lists(self.ledger, self.dictionary, self.columns)
         self.window = None if reading.window is None else Window(self.ledger, reading.window)
         self.reserve = self.ledger.reserve
-        self.begun_on: Bools = np.zeros((0, 0), bool)
-        """Partitions by columns."""
+        self._origins = Origins(self.ledger)
         self._discarded: Counter[str] = Counter()
         """The fields of `Totals` that count records no longer held."""
         self._owners: Levels = np.zeros(0, np.uint8)
@@ -66,11 +62,12 @@ class LocalRecords:
 
     @property
     def parts(self) -> list[Part]:
-        return [self.dictionary, self.lists, self.ledger, *filter(None, [self.window]), self]
+        parts: list[Part] = [self.dictionary, self.lists, self.ledger, self._origins]
+        return [*parts, *filter(None, [self.window]), self]
 
     @property
-    def partitions(self) -> int:
-        return len(self.begun_on)
+    def has_patients(self) -> bool:
+        return "patients" in self.ledger.arrays
 
     @property
     def nbytes(self) -> int:
@@ -131,7 +128,7 @@ class LocalRecords:
             self.columns.add_codes(codes)
             self._widen()
             self.lists.mark(np.arange(ledger.rows), first)
-            dictionary.counts[dictionary.start[first:-1] + LEADING] = 0
+            dictionary.counts[dictionary.start[first:-1] + MISSING] = 0
             for rows, weights in ledger.changes(Cursor(0, ledger.dead_rows)):
                 dictionary.count(ledger.symbols, rows, weights, dictionary.counts, first)
 
@@ -148,10 +145,10 @@ class LocalRecords:
         codebook.apply(ledger.symbols[done : ledger.rows], levels[done:])
         self._levelled = ledger.cursor
 
-    def sample(self, outcome: int, most: int | None) -> Rows:
+    def sample(self, outcome: int, most: int | None, balanced: bool) -> Rows:
         classes = self.dictionary.levels[self.dictionary.column(outcome)]
         rows = self.labelled(outcome, classes)
-        rows = rows[stratified(self.ledger.levels[rows, outcome], most)]
+        rows = rows[stratified(self.ledger.levels[rows, outcome], most, balanced)]
         return self.take(rows, outcome, classes)
 
     def labelled(self, outcome: int, classes: Levels) -> Ints:
@@ -162,8 +159,10 @@ class LocalRecords:
 
     def take(self, rows: Ints, outcome: int, classes: Levels) -> Rows:
         """`classes` has the level of each of the outcome's symbols."""
-        arrays = self.ledger.arrays.items()
-        taken = {name: a.take(rows, axis=0) for name, a in arrays if name not in _NOT_SAMPLED}
+        arrays = self.ledger.arrays
+        taken = {name: arrays[name].take(rows, axis=0) for name in ("symbols", "levels")}
+        for name, absent in (("times", np.nan), ("patients", 0)):
+            taken[name] = arrays[name][rows] if name in arrays else np.full(len(rows), absent)
         bits = 1 << classes.astype(np.int64)
         taken["labels"] = bits[taken["symbols"][:, outcome]]
         if outcome in self.lists.columns:
@@ -172,16 +171,15 @@ class LocalRecords:
         return taken
 
     def dump(self, out: Dump) -> None:
-        out.head |= {"fates": dict(self._discarded), "begun_on": self.begun_on}
-        out.head["owners"] = self._owners
+        out.head |= {"fates": dict(self._discarded), "owners": self._owners}
 
     def load(self, stored: Stored) -> None:
         self._widen()
         if stored.get("presence"):  # The rows of earlier chunks lack these columns.
             self._unmarked = self.ledger.rows - len(stored.get("low", ()))
-        if "fates" in stored:  # This is the head, so all rows are in.
+        if is_head(stored):
             self._discarded.update(stored["fates"])
-            self.begun_on, self._owners = stored["begun_on"], stored["owners"].copy()
+            self._owners = stored["owners"].copy()
             self.lists.mark(np.arange(self._unmarked))
             self._count_changes()
 
@@ -259,10 +257,10 @@ class LocalRecords:
             self._discarded["unlabelled"] += len(labelled) - len(cells)
             if len(cells) == 0:
                 return
-        end, begun = first + len(cells), dictionary.begun
+        end = first + len(cells)
         symbols = ledger.symbols[first:end]
-        if keyed or len(columns) < len(begun):
-            symbols[:, : len(begun)] = UNCHANGED if keyed else np.where(begun, MISSING, LEADING)
+        if keyed or len(columns) < ledger.width:
+            symbols[:, : ledger.width] = UNCHANGED if keyed else MISSING
         known = dictionary.size.copy()
         dictionary.encode(cells, columns, words, symbols, keyed)
         if self.words.respelled:
@@ -273,11 +271,9 @@ class LocalRecords:
 
         dying, previous, deletes = taken[:0], np.full(len(cells), -1), np.zeros(len(cells), bool)
         if keyed:
-            previous, deletes, dying = self._link(batch, part, taken, begun)
-        if batch.partitions is not None:
-            mine = batch.partitions[part][taken]
-            self.begun_on = mark_leading(symbols, mine, self.begun_on, len(begun))
+            previous, deletes, dying = self._link(batch, part, taken)
         ledger.rows = end
+        self._note_origins(batch, part, taken, previous)
         if self.lists.presence:
             self.lists.mark(np.arange(first, end))
         if len(dying):
@@ -286,6 +282,18 @@ class LocalRecords:
             times = None if batch.times is None else batch.times[part][taken]
             self.window.stamp(first, previous, deletes, times)
             self.expire()
+
+    def _note_origins(self, batch: Batch, part: slice, taken: Ints, previous: Ints) -> None:
+        first, origins = self.ledger.rows - len(taken), self._origins
+        hashes = None if batch.patients is None else self.words.keys(batch.patients[part])[taken]
+        origins.note_patients(first, previous, hashes)
+        if self.reading.time_column is None:
+            origins.note_arrivals(
+                first, previous, None if batch.sent is None else batch.sent[part][taken]
+            )
+        else:
+            times = np.full(len(taken), np.nan) if batch.times is None else batch.times[part][taken]
+            origins.note_times(first, previous, times)
 
     def _note_spellings(
         self, batch: Batch, cells: NDArray[Any], columns: Ints, symbols: Symbols, known: Ints
@@ -321,9 +329,7 @@ class LocalRecords:
         rows = self.ledger.rows + np.searchsorted(taken, items.rows[mine])
         self.lists.add(rows, columns[items.columns[mine]], values)
 
-    def _link(
-        self, batch: Batch, part: slice, taken: Ints, begun: Bools
-    ) -> tuple[Ints, Bools, Ints]:
+    def _link(self, batch: Batch, part: slice, taken: Ints) -> tuple[Ints, Bools, Ints]:
         """Apply updates and deletes to the rows that are about to join the ledger."""
         assert batch.keys is not None
         ledger, columns, first = self.ledger, self.columns, self.ledger.rows
@@ -335,15 +341,13 @@ class LocalRecords:
         previous, dying = self._keys.link(
             self.words.keys(batch.keys[part])[taken], deletes, sources
         )
-        list_of = np.full(len(begun), -1)
+        list_of = np.full(ledger.width, -1)
         list_of[self.lists.columns] = np.arange(len(self.lists.columns))
         features = ~columns.having(IS_OUTCOME)
         if batch.sources is None and not features.any():
             features = ~features
         arrays = (ledger.symbols, self.lists.places, ledger.state, ledger.arrays["sources"])
-        keys.merge(
-            *arrays, first, previous, sources, deletes, self._owners, features, begun, list_of
-        )
+        keys.merge(*arrays, first, previous, sources, deletes, self._owners, features, list_of)
         ended = ledger.arrays["sources"][first : first + len(taken)] == 0
         self._discarded["deleted"] += int(np.count_nonzero(ended & (previous >= 0)))
         self._discarded["replaced"] += int(np.count_nonzero(~ended & (previous >= 0)))

@@ -19,7 +19,8 @@ from stream_fs.tree.tree import Source
 
 Rows = dict[str, NDArray[Any]]
 """Some records, as arrays with a row for each: `symbols` of the summary's dictionary, `levels`,
-`labels` with a bit for each candidate level of the outcome, and the ledger's other arrays."""
+`labels` with a bit for each candidate level of the outcome, `times` (NaN for none) and
+`patients` (0 for none)."""
 
 
 class Records(Protocol):
@@ -39,7 +40,7 @@ class Records(Protocol):
         """What is stored besides the columns, the words and the codebook."""
 
     @property
-    def partitions(self) -> int: ...
+    def has_patients(self) -> bool: ...
 
     @property
     def nbytes(self) -> int: ...
@@ -66,5 +67,5 @@ class Records(Protocol):
         Rows that are copied only for the count tree may take `budget` bytes.
         """
 
-    def sample(self, outcome: int, most: int | None) -> Rows:
-        """All rows with a candidate label, or `most` that keep the classes' shares."""
+    def sample(self, outcome: int, most: int | None, balanced: bool) -> Rows:
+        """All rows with a candidate label, or `most` of them as `stratified` picks them."""

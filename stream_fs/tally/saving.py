@@ -1,6 +1,7 @@
 """A tally's parts as bytes. Everything is msgpack; an array is its type, shape and bytes."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_fs.codebook import rules
+from stream_fs.ledger.dictionary import MISSING
 from stream_fs.ledger.dump import Dump, Part
 from stream_fs.model.schema import Field
 from stream_fs.tally.tally import Tally
@@ -52,13 +54,16 @@ class Saver:
 
     def load(self, head: dict[str, Any], chunks: Iterable[bytes]) -> None:
         self._tally.records.reserve(head.get("rows", 0))
-        for stored in chain((_upgraded(chunk, head) for chunk in chunks), [head]):
+        read = partial(_from_format_1, head) if _is_format_1(head) else unpack
+        for stored in chain(map(read, chunks), [head]):
             self._chunk_count += stored is not head
             self._tally.words.load(stored)
             for part in self._parts:
                 part.load(stored)
         self._saved["texts"] = set(self._tally.words.spellings)
         self._dump()  # This notes all that was loaded as saved.
+        if _is_format_1(head):
+            self._saved["generation"] = None
 
     def _dump(self) -> Dump:
         tally, out = self._tally, Dump(self._saved)
@@ -85,18 +90,28 @@ class Saver:
             yield pack(chunk)
 
 
-def _upgraded(data: bytes, head: dict[str, Any]) -> dict[str, Any]:
-    """A chunk, in today's format if it was stored in format 1.
+def _is_format_1(head: dict[str, Any]) -> bool:
+    return "begun" in head
 
-    That format had no schema but the fields that are left out. A coordinator had one compressed
-    chunk, with its rules uncompressed and an entry that belongs in the head.
+
+def _from_format_1(head: dict[str, Any], data: bytes) -> dict[str, Any]:
+    """A chunk in today's format. The next save writes them all anew.
+
+    Format 1 had a second symbol for a missing value, and rules with a level for it, so those are
+    derived again. It had times only with a window, and no schema but the fields that are left
+    out. A coordinator had one compressed chunk.
     """
-    if data.startswith(_LZ4_MAGIC):
-        chunk = unpack(lz4.frame.decompress(data))
-        chunk["rules"] = lz4.frame.compress(chunk["rules"])
-        head["tidy_rows"] = chunk.pop("tidy_rows")
-    else:
-        chunk = unpack(data)
+    chunk = unpack(lz4.frame.decompress(data) if data.startswith(_LZ4_MAGIC) else data)
+    chunk.pop("rules", None)
+    chunk.pop("tidy_rows", None)
+    head["tidy_rows"] = 0
     if "left_out" in chunk:
         chunk["schema"] = {name: Field.left_out_as(why) for name, why in chunk["left_out"].items()}
+    if "low" in chunk:
+        other_missing = chunk["low"] == 1
+        other_missing[:, chunk["wide"]] &= chunk["high"] == 0
+        chunk["low"] = np.where(other_missing, MISSING, chunk["low"])
+        if "stamps" in chunk["rows"]:
+            chunk["rows"]["times"] = chunk["rows"]["stamps"]
+            head["arrivals"] = int(max(head["newest"], 0)) + 1
     return chunk

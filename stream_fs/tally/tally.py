@@ -5,10 +5,8 @@ import numpy as np
 from stream_fs.codebook import rules
 from stream_fs.codebook.codebook import Codebook
 from stream_fs.kernels.arrays import Ints
-from stream_fs.ledger.dictionary import LEADING
-from stream_fs.ledger.dump import Dump, Stored
+from stream_fs.ledger.dump import Dump, Stored, is_head
 from stream_fs.ledger.ledger import Cursor
-from stream_fs.model.schema import IS_OUT
 from stream_fs.tally.bands import with_bands_in_order
 from stream_fs.tally.records import Records
 from stream_fs.tally.yes_no import with_answers_joined
@@ -78,25 +76,14 @@ class Tally:
         self._cursor = self.records.cursor
 
     def _derive(self, columns: Ints) -> None:
-        """By chance, each partition has some gaps before its first value. Take their average."""
-        if len(columns) == 0:
-            self.adopt(columns, self.codebook.rules[:0])
-            return
-        entries = self.dictionary.entries
-        if self.records.partitions > 1:
-            counts, leading = entries.counts.copy(), entries.start[:-1] + LEADING
-            counts[leading] = -(-counts[leading] // self.records.partitions)
-            entries = entries._replace(counts=counts)
-        self.adopt(columns, rules.derive(entries, self.columns.flags, columns))
+        self.adopt(columns, rules.derive(self.dictionary.entries, self.columns.flags, columns))
 
     def dump(self, out: Dump) -> None:
         out.head["tidy_rows"] = self._revised_rows
 
     def load(self, stored: Stored) -> None:
         """A column that has been excluded since makes a revision due, which erases its values."""
-        if "tidy_rows" in stored:
-            has_values = self.dictionary.begun | (self.codebook.rules["kind"] != rules.EMPTY)
-            due = (has_values & self.columns.having(IS_OUT)).any()
-            self._revised_rows = 0 if due else stored["tidy_rows"]
+        if is_head(stored):
+            self._revised_rows = 0 if self.columns.newly_excluded else stored["tidy_rows"]
             self._cursor = Cursor(generation=self.records.cursor.generation)
             self.tree.shape = self.codebook.shape

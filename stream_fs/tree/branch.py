@@ -48,7 +48,6 @@ class Branch:
             offsets,
             np.maximum.reduceat(arity, np.arange(0, len(arity), LANES)),
             tested,
-            np.flatnonzero((tested > 0) & (tested < arity)),
             evidence.layout(tested, classes),
         )
         self.nodes = Nodes(
@@ -59,7 +58,6 @@ class Branch:
             np.zeros(classes * offsets[-1], np.int32),
             np.zeros((1, classes), np.int32),
             np.zeros((1, 2), np.int32),
-            np.zeros(len(columns)),
         )
         self.address, self.cursor = address, Cursor()
         self.classes, self._table_size = classes, classes * int(offsets[-1])
@@ -109,7 +107,6 @@ class Branch:
         records = counts[:, : path.offsets[1]].sum(axis=1, dtype=np.int32)
         np.add.at(nodes.strata[:, SIZE], found, records)
         nodes.used[RECORDS] += records.sum()
-        nodes.untested[path.late] += counts[:, (path.offsets[:-1] + path.tested)[path.late]].sum(0)
         self._add_terms(levels, touched, 1.0)
 
     def _begin(self, levels: Levels, rows: Ints, path: Path) -> tuple[Int32s, Int32s, int]:
@@ -143,7 +140,7 @@ class Branch:
                 self.classes,
                 ordered_classes,
             )
-            self._tests = Tests(g2, df, log_p, self.records - self.nodes.untested, excess)
+            self._tests = Tests(g2, df, log_p, self.records, excess)
         return self._tests
 
     def patterns(self) -> tuple[Ints, Ints]:

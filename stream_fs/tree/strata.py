@@ -34,8 +34,6 @@ class Path(NamedTuple):
     depths: Ints
     """For each group of `LANES` columns, the most levels that one has."""
     tested: Ints
-    late: Ints
-    """The columns that have a level outside their own test."""
     at: Ints
     """Where each column's sums begin."""
 
@@ -53,8 +51,6 @@ class Nodes(NamedTuple):
     """Tables by classes: any row that was counted there."""
     links: Int32s
     """The lists of rows: a row, and the next link."""
-    untested: Floats
-    """For each column, the records that stay out of its test."""
 
 
 @noalloc_kernel
@@ -164,10 +160,6 @@ def count(
                 link = links[link, 1]
             links[link, 0], strata[stratum, HEAD] = links[head, 0], links[head, 1]
     used[RECORDS] += records
-    for k in path.late:
-        for i in range(len(rows)):
-            if found[i] != -1 and levels[rows[i], columns[k]] == path.tested[k]:
-                nodes.untested[k] += weights[i]
     _fill_tables(levels, rows, weights, found, path, nodes, lanes, in_lanes)
 
 

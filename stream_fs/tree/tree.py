@@ -158,19 +158,11 @@ class TreeCounts:
     def strata(self, features: Sequence[int]) -> int:
         return int(self._branch(self.outcome, features, self.outcome).nodes.used[STRATA])
 
-    def margins(self) -> Ints:
+    def crosstabs(self) -> Ints:
         branch, arity = self._branch(self.outcome, (), EVERY), self.tree.shape.arity
-        margins = np.zeros((len(arity), arity.max()), np.int64)
-        margins[np.arange(arity.max()) < arity[:, None]] = branch.tables()[1:].sum(axis=(0, 1))
-        return margins
+        tables = np.zeros((len(arity), arity.max(), branch.classes), np.int64)
+        tables[np.arange(arity.max()) < arity[:, None]] = branch.tables()[1:].sum(axis=0).T
+        return tables
 
     def _branch(self, target: int, given: Sequence[int], feature: int) -> Branch:
         return self.tree.branch(Address(self.outcome, target, tuple(sorted(given)), feature))
-
-
-def test_patterns(cells: Levels, weights: Ints, shape: Shape) -> Tests:
-    """Test a table's last column but one against its last, given the others."""
-    *given, feature, outcome = range(cells.shape[1])
-    branch, cells = Branch(Address(outcome, outcome, tuple(given), feature), shape), cells.copy()
-    branch.add(cells, np.arange(len(cells)), weights)
-    return branch.tests(cells)

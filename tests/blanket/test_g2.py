@@ -117,10 +117,10 @@ def test_a_feature_is_found_from_its_own_side_when_the_outcome_s_strata_are_too_
     }
     counts = engine_of(signs | {"y": y}, categorical=True).counts("y")
     assert len(Climber.of(counts, Search()).climb({})) < 9
-    assert len(g2.select_once(counts, Search())) == 12
+    assert len(g2.from_nothing(Climber.of(counts, Search()))) == 12
 
 
-def test_causes_that_thin_strata_hide_top_up_the_set_but_their_proxies_do_not():
+def test_causes_that_thin_strata_hide_are_found_but_their_proxies_are_not():
     random = np.random.default_rng(0)
     causes = {f"cause{i}": random.integers(5, size=3000) for i in range(9)}
     y = chance(random, 0.35 * (sum(causes.values()) - 18))
@@ -129,8 +129,7 @@ def test_causes_that_thin_strata_hide_top_up_the_set_but_their_proxies_do_not():
     climber = Climber.of(engine.counts("y"), Search())
     members = climber.climb({})
     assert len(members) < 9
-    found = members | g2._unexplained(climber, members)
-    assert {climber.counts.names[feature] for feature in found} == set(causes)
+    assert set(engine.select()[0].names) == set(causes)
 
 
 @pytest.mark.parametrize("by", ["value", "missingness"])

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from stream_fs.model.settings import Search
+from tests.blanket.wards import idle, near, reasons_of
 from tests.engines import chance, engine_of
 
 
@@ -72,3 +74,47 @@ def test_an_unrelated_cause_is_no_stand_in_however_thin_the_strata():
     engine = engine_of(causes | {"y": y}, Search(max_features=5))
     engine.select()
     assert [reason.stand_ins for reason in engine.explain("y")] == [()] * 14
+
+
+def test_a_clear_relation_that_misses_the_bar_among_many_features_is_called_related():
+    random = np.random.default_rng(0)
+    sepsis, y = (
+        np.repeat([1, 1, 0, 0], [23, 134, 242, 3601]),
+        np.repeat([1, 0, 1, 0], [23, 134, 242, 3601]),
+    )
+    order = random.permutation(4000)
+    flags = {f"flag_{k}": random.random(4000) < 0.1 for k in range(326)}
+    reason = reasons_of({"sepsis": sepsis[order], **flags, "y": y[order]})["sepsis"]
+    assert reason.verdict == "related"
+    assert 1 < reason.effect.low < (23 / 134) / (242 / 3601) < reason.effect.high
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(500, "related"), (30_000, "explained_away")])
+def test_a_proxy_is_explained_away_only_when_the_records_rule_an_effect_out(rows, verdict):
+    random = np.random.default_rng(0)
+    cause = random.normal(size=rows)
+    proxy = near(cause, 0.8, random) > 0
+    reason = reasons_of({"cause": cause, "proxy": proxy, "y": chance(random, 1.5 * cause)})["proxy"]
+    assert reason.verdict == verdict
+    assert reason.effect.low < 1 < reason.effect.estimate < reason.effect.high
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(200, "too_little_data"), (30_000, "independent")])
+def test_noise_is_independent_only_when_the_records_rule_an_effect_out(rows, verdict):
+    random = np.random.default_rng(0)
+    noise, y = random.integers(2, size=(2, rows))
+    assert reasons_of({"noise": noise, "y": y})["noise"].verdict == verdict
+
+
+def test_a_treatment_with_an_odds_ratio_of_1_3_is_not_explained_away():
+    random = np.random.default_rng(1)
+    columns = idle(3000, 60, random)
+    treated = chance(random, columns["idle_0"])
+    y = chance(random, columns["idle_0"] + np.log(1.3) * treated - 1)
+    assert reasons_of(columns | {"treated": treated, "y": y})["treated"].verdict == "related"
+
+
+def test_right_heart_catheterisation_is_not_explained_away(data):
+    table = pd.read_csv(data / "rhc.csv.gz")
+    leaks = ("*dte", "death", "survial_d30", "adld3p")
+    assert reasons_of(table, "death_d30", exclude=leaks)["rhc"].verdict in ("selected", "related")

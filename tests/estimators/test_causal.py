@@ -43,12 +43,13 @@ def test_frames_may_gain_and_lose_columns_across_a_pickle(ward):
         selector.partial_fit(X.to_numpy(), y)
 
 
-def test_categorical_sees_what_bins_hide():
+def test_categorical_gives_each_number_a_level_and_so_a_table_test():
     random = np.random.default_rng(0)
     X = random.integers(24, size=(3000, 2))
     y = chance(random, 2 * (X[:, 0] % 2) - 1)
-    assert CausalSelector().fit(X, y).status_ == "nothing_found"
-    assert CausalSelector(categorical=True).fit(X, y).selected_ == ("x0",)
+    for categorical, test in ((False, "adjusted"), (True, "g2")):
+        (feature,) = CausalSelector(categorical=categorical).fit(X, y).features_
+        assert (feature.name, feature.test) == ("x0", test)
 
 
 def test_classic_and_explain(ward):

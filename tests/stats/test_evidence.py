@@ -20,7 +20,7 @@ def counted(*columns, ordered=False):
 def first_against_last(*columns, ordered=False):
     counts = counted(*columns, ordered=ordered)
     tests = counts.test(0, counts.outcome, range(1, counts.outcome))
-    return tests._make(column[0] for column in tests)
+    return tests._make(np.ravel(column)[0] for column in tests)
 
 
 def plain_g2(x, y, strata):

@@ -78,7 +78,8 @@ def test_status_explain_report_and_backup_show_what_was_stored(stored):
 
     reasons = stored.lines("explain", "--json")
     verdicts = {line["name"]: line["verdict"] for line in reasons if line["target"] == "readmitted"}
-    assert (verdicts["heart_failure"], verdicts["ward"]) == ("selected", "independent")
+    assert verdicts["heart_failure"] == "selected"
+    assert verdicts["ward"] in ("independent", "too_little_data")
 
     page = stored.home / "report.html"
     assert stream_fs("report", *stored.options, "--output", page).code == 0

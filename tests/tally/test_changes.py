@@ -36,22 +36,11 @@ def test_a_record_waits_for_both_sides_and_a_delete_clears_only_its_own():
 
 @pytest.mark.parametrize("first", [{"y": 1}, {"y": 1, "ward": 2}])
 @pytest.mark.parametrize("gap", [{"lab": None}, {}])
-def test_gaps_in_a_topic_that_is_read_second_are_missing_and_not_a_late_start(first, gap):
+def test_gaps_in_a_topic_that_is_read_second_are_missing(first, gap):
     engine = Engine(KEYED)
     send(engine, 0, *({"id": i, **first} for i in range(400)))
     send(engine, 1, *({"id": i, "age": 1} | (gap if i % 2 else {"lab": 5}) for i in range(400)))
     assert next(c for c in engine.columns() if c.name == "lab").levels == ("5", "(missing)")
-
-
-def test_a_sparse_column_does_not_look_late_for_having_many_partitions():
-    random, engine, rows = np.random.default_rng(0), Engine(Reading(("y",))), np.arange(9600)
-    sparse, late = np.where(random.random(9600) < 0.05, 1, None), np.where(rows < 4800, None, 1)
-    batch = from_records(records({"sparse": sparse, "late": late, "y": rows % 2}), engine.reading)
-    engine.add(replace(batch, partitions=rows % 24))
-    assert [column.levels[1] for column in engine.columns()[:2]] == [
-        "(missing)",
-        "(not yet collected)",
-    ]
 
 
 def test_a_deleted_value_is_gone_from_storage_after_compaction():
@@ -63,13 +52,6 @@ def test_a_deleted_value_is_gone_from_storage_after_compaction():
     engine.compact()
     disk.save(engine)
     assert value not in disk.content
-
-
-def test_a_file_sent_again_does_not_turn_a_late_start_into_missing_values():
-    rows = [{"id": i, "a": None if i < 200 else i % 2, "y": i % 3} for i in range(400)]
-    engine = Engine(KEYED)
-    follow(engine, rows + rows, 100)
-    assert engine.columns()[0].levels == ("0", "1", "(not yet collected)")
 
 
 @pytest.mark.parametrize(("years", "held"), [(200, 31), (0, 1)])

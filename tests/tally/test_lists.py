@@ -33,4 +33,4 @@ def test_a_second_list_that_joins_a_stream_loses_nothing_of_the_first():
     engine = Engine(Reading(("y",)))
     follow(engine, rows, 500)
     counts = engine.counts("y")
-    assert counts.margins()[counts.index["dx=B"], 1] == flags["dx=B"].sum()
+    assert counts.crosstabs()[counts.index["dx=B"], 1].sum() == flags["dx=B"].sum()

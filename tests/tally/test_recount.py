@@ -64,7 +64,7 @@ class Plain:
 
 
 def plain_level(engine, name, record):
-    """What the column's rule makes of a value. Both kinds of missing are None."""
+    """What the column's rule makes of a value. Missing is None."""
     field, _, code = name.partition("=")
     value, rule = record.get(field), engine.tally.codebook.rules[engine.tally.columns.index[name]]
     if value is None:
@@ -78,6 +78,10 @@ def plain_level(engine, name, record):
     return int(rule["bins"] + named.index(bits) if bits in named else rule["rare"])
 
 
+def figures(tests):
+    return np.array(np.broadcast_arrays(*tests))
+
+
 def check(engine, plain, r):
     labelled = plain.labelled()
     assert engine.totals.counted == len(labelled)
@@ -88,10 +92,10 @@ def check(engine, plain, r):
     usable = counts.candidates.tolist()
     for features in (usable[:1], usable[:3], usable, r.sample(usable, len(usable) // 2)):
         columns, found = [*features, counts.outcome], Counter()
-        gaps = [(rules["missing"][c], rules["leading"][c]) for c in columns]
+        gaps = [rules["missing"][c] for c in columns]
         for row, count in zip(*(part.tolist() for part in counts.table(columns)), strict=True):
             assert NO_LEVEL not in row
-            found[tuple(None if x in gap else x for x, gap in zip(row, gaps, strict=True))] += count
+            found[tuple(None if x == gap else x for x, gap in zip(row, gaps, strict=True))] += count
         names = [counts.names[column] for column in columns]
         assert found == Counter(
             tuple(plain_level(engine, name, record) for name in names) for record in labelled
@@ -103,10 +107,10 @@ def check(engine, plain, r):
         sample.shape,
     )
     for size in range(min(len(usable), 4)):
-        wanted = np.array(afresh.tests(afresh.outcome, range(size)))[:, :-1]
-        kept = np.array(counts.tests(counts.outcome, usable[:size]))[:, usable]
+        wanted = figures(afresh.tests(afresh.outcome, range(size)))[:, :-1]
+        kept = figures(counts.tests(counts.outcome, usable[:size]))[:, usable]
         np.testing.assert_allclose(kept, wanted, atol=1e-6)
-        alone = np.array(counts.test(usable[-1], counts.outcome, usable[:size]))
+        alone = figures(counts.test(usable[-1], counts.outcome, usable[:size]))
         np.testing.assert_allclose(alone[:, 0], wanted[:, -1], atol=1e-6)
 
 

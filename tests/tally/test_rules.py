@@ -101,7 +101,7 @@ def test_very_many_numbers_are_held_coarsely_and_binned_alike_in_any_order():
         labels.append(engine.columns()[0].levels)
         assert engine.tally.dictionary.size[0] <= FIRST + MOST_NUMBERS
         np.testing.assert_allclose(engine.sample("y").numbers, rows, rtol=0.01)
-        np.testing.assert_allclose(engine.counts("y").margins()[0], 25_000, rtol=0.02)
+        np.testing.assert_allclose(engine.counts("y").crosstabs()[0].sum(axis=1), 25_000, rtol=0.02)
     assert labels[0] == labels[1]
 
 

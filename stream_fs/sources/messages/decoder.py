@@ -84,10 +84,10 @@ class Decoder:
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
         sources: Sequence[int] | None = None,
-        partitions: Sequence[int] | None = None,
+        sent: Sequence[float] | None = None,
     ) -> tuple[Batch, list[Reject]]:
         """Raises only `RegistryUnavailable`, after which it can be called again."""
-        table, rejects = self.table(values, keys, sources, partitions)
+        table, rejects = self.table(values, keys, sources, sent)
         return to_batch(table, self._reading), rejects
 
     def table(
@@ -95,7 +95,7 @@ class Decoder:
         messages: Sequence[Any],
         keys: Sequence[bytes | None] | None = None,
         sources: Sequence[int] | None = None,
-        partitions: Sequence[int] | None = None,
+        sent: Sequence[float] | None = None,
         *,
         parsed: bool = False,
     ) -> tuple[RawTable, list[Reject]]:
@@ -142,7 +142,7 @@ class Decoder:
             times=None if reading.time_column is None else times,
             deletes=deletes if deletes.any() else None,
             sources=None if sources is None else np.array(sources, np.uint8).repeat(repeats),
-            partitions=None if partitions is None else np.array(partitions, int).repeat(repeats),
+            sent=None if sent is None else np.array(sent, float).repeat(repeats),
             rejected=len(rejects),
         )
         return table, rejects

@@ -1,0 +1,203 @@
+"""The model of the outcome given a set of features, with all else that it needs to be fair.
+
+Besides each member's own term it may have time, pairs of members, and surrogates.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_fs.adjusted import drift
+from stream_fs.adjusted.grades import Graded
+from stream_fs.adjusted.model import Model, Test
+from stream_fs.adjusted.pairs import Pair, Screen
+from stream_fs.adjusted.responses import responses
+from stream_fs.adjusted.surrogates import surrogate
+from stream_fs.adjusted.terms import Shapes, Term, intercept
+from stream_fs.kernels.arrays import Floats, Levels
+
+_MISFIT = math.log(1e-4)
+"""A member gets another coefficient when its test against its own fit has so small a p."""
+_MOST_MENDS = 8
+_JOINT = 0.01
+"""The significance level for a pair of members, shared among all their pairs."""
+_PAIRS_AT_ONCE = 3
+_MOST_SURROGATES = 3
+_PRODUCTS = 4
+"""A joint effect is taken to have at most so many times the χ² of its best product."""
+
+
+class Trial(NamedTuple):
+    """How a feature is tested: by which term, with what score, and with which terms left out."""
+
+    term: Term
+    test: Test
+    without: Sequence[Term] = ()
+
+
+class Adjustment:
+    """Features are indexes into the records' grades. Call `fit` after any change but `remove`."""
+
+    model: Model
+
+    def __init__(self, records: Graded, candidates: Sequence[int], order: drift.Order) -> None:
+        self.records, self.candidates, self.order = records, candidates, order
+        self.responses = responses(records.outcome, records.ordinal)
+        self.shapes = Shapes(records, max((r.events for r in self.responses), default=0))
+        self.screen = Screen(records, self.shapes)
+        self.members: dict[int, Term] = {}
+        self.pairs: dict[Pair, Term] = {}
+        self._singles: dict[int, Term] = {}
+        self._jumps: set[int] = set()
+        self._time = [drift.time_term(len(records), ())] if order.changing else []
+        self._surrogates: list[Term] = []
+        self._tried_pairs = Counter[Pair]()
+        self._mends = Counter[int]()
+        self._challenges: dict[int, set[frozenset[int]]] = {}
+        self._trials: dict[Term, Trial] = {}
+        self._intercept = intercept(len(records))
+        self.crude = self.model = Model([self._intercept], self.responses, records)
+        """`crude` is the model with no feature in it."""
+
+    def single(self, feature: int) -> Term:
+        if feature not in self._singles:
+            self._singles[feature] = self.shapes.single(feature)
+        return self._singles[feature]
+
+    def admit(self, features: Iterable[int]) -> None:
+        new = [feature for feature in features if feature not in self.members]
+        self.members |= {feature: self.single(feature) for feature in new}
+        changing = self.order.changing.intersection(new) - self.order.sorted_by
+        found = set[int]().union(*(drift.jumps(self.records.grades[f]) for f in changing))
+        if not found <= self._jumps:
+            self._jumps |= found
+            self._time = [drift.time_term(len(self.records), self._jumps)]
+
+    def admit_pair(self, pair: Pair) -> None:
+        self.admit(pair)
+        self._tried_pairs[pair] += 1
+        self.pairs[pair] = self.shapes.pair(*pair)
+
+    def remove(self, feature: int) -> None:
+        self.model.drop(self.terms_of(feature))
+        self._trials = {}
+        del self.members[feature]
+        self.pairs = {pair: term for pair, term in self.pairs.items() if feature not in pair}
+        self._surrogates = [term for term in self._surrogates if feature not in term.features]
+
+    def fit(self) -> None:
+        terms = [self._intercept, *self._time, *self.members.values(), *self.pairs.values()]
+        self.model = Model([*terms, *self._surrogates], self.responses, self.records, self.model)
+        self._trials = {}
+
+    def settle(self) -> None:
+        """Fit and mend the model of the present members, changing none of them."""
+        self.fit()
+        while self.mend() or self.challenge():
+            self.fit()
+
+    def terms_of(self, feature: int) -> list[Term]:
+        return [term for term in self.model.terms if feature in term.features]
+
+    def trial(self, feature: int) -> Trial:
+        """The feature's best test: by itself, or in one of its pairs, each being one of many."""
+        trials = [self._trial(self.single(feature), self.terms_of(feature))]
+        for term in (term for pair, term in self.pairs.items() if feature in pair):
+            trials.append(Trial(term, self.as_pair(self._trial(term, [term]).test), [term]))
+        return min(trials, key=lambda trial: trial.test.log_p)
+
+    def as_pair(self, test: Test) -> Test:
+        partners = max(len(self.candidates) - 1, 1)
+        return test._replace(log_weight=test.log_weight - math.log(partners))
+
+    def evidence(self, feature: int) -> Test:
+        """A member's test given the other members, or another feature's given them all."""
+        return self.model.likelihood_ratio(*self.trial(feature))
+
+    def strongest_pairs(
+        self, left: Sequence[int], right: Sequence[int], log_limit: float, *, bends: bool = False
+    ) -> Iterator[Pair]:
+        """The pairs outside the model whose product predicts its residuals, strongest first."""
+        workings = [fit.working for fit in self.model.fits]
+        for pair in self.screen.pairs(left, right, workings, log_limit, bends=bends):
+            if pair not in self.pairs and self._tried_pairs[pair] < 2:
+                yield pair
+
+    def mend(self) -> bool:
+        """Add what the model misses of its own members' effects, since a proxy would gain by it.
+
+        Returns whether anything was added.
+        """
+        members, before = list(self.members), (dict(self.members), len(self.pairs))
+        for feature, term in before[0].items():
+            if (
+                self._mends[feature] < _MOST_MENDS
+                and (test := self.model.test(term)).log_p < _MISFIT
+            ):
+                self._mends[feature] += 1
+                better = term.including(self.model.shape(term, test))
+                self.members[feature] = self._singles[feature] = better
+        if len(members) > max(len(self.pairs), 1):
+            limit = math.log(_JOINT / math.comb(len(members), 2))
+            strongest = self.strongest_pairs(members, members, limit, bends=True)
+            for pair in list(islice(strongest, _PAIRS_AT_ONCE)):
+                self.admit_pair(pair)
+        return before != (self.members, len(self.pairs))
+
+    def challenge(self) -> bool:
+        """Add a surrogate for each member that may owe its place to the joint effect of others.
+
+        Returns whether any was added.
+        """
+        members, model, before = list(self.members), self.model, len(self._surrogates)
+        if len(members) < 3:
+            return False
+        products = self.screen.without_each(members, model, list(map(self.terms_of, members)))
+        fitted = {pair: self._trial(term, [term]).test for pair, term in self.pairs.items()}
+        for feature, found in zip(members, products, strict=True):
+            # For each pair of others: the most χ² that the model may be missing of their effect.
+            misfits = {
+                pair: test.statistic - test.df
+                for pair, test in fitted.items()
+                if feature not in pair
+            }
+            for at in np.argsort(-found, axis=None)[:_PAIRS_AT_ONCE]:
+                if found.flat[at] > 4 + 2 * math.log(len(members)):
+                    first, second = sorted(members[k] for k in divmod(at, len(members)))
+                    misfits[first, second] = (
+                        misfits.get((first, second), 0) + _PRODUCTS * found.flat[at]
+                    )
+            if misfits:
+                self._challenge(feature, misfits)
+        return len(self._surrogates) > before
+
+    def _challenge(self, feature: int, misfits: Mapping[Pair, float]) -> None:
+        """A feature can gain no more of a misfit than the share of it that the pair predicts."""
+        term, test, without = self.trial(feature)
+        bar, values, joint = (test.statistic - test.df) / 4, None, set[int]()
+        for pair in (pair for pair in misfits if misfits[pair] > bar):
+            if values is None:
+                values = self.model.shape(term, test, without)[term.grades]
+            if misfits[pair] * _share_explained(values, self.shapes.cells(*pair)) > bar:
+                joint.update(pair)
+        tried = self._challenges.setdefault(feature, set())
+        if values is not None and joint and joint not in tried and len(tried) < _MOST_SURROGATES:
+            tried.add(frozenset(joint))
+            self._surrogates += filter(None, [surrogate(self.records, sorted(joint), values)])
+
+    def _trial(self, term: Term, without: Sequence[Term]) -> Trial:
+        """Remembered until the model changes."""
+        if term not in self._trials:
+            self._trials[term] = Trial(term, self.model.test(term, without), without)
+        return self._trials[term]
+
+
+def _share_explained(values: Floats, cells: Levels) -> float:
+    """The share of some values' variance that lies between cells, beyond chance."""
+    centred, sizes = values - values.mean(), np.bincount(cells)
+    between = (np.bincount(cells, centred) ** 2 / sizes.clip(1)).sum() / (centred @ centred or 1)
+    return float(between - np.count_nonzero(sizes) / len(values))
