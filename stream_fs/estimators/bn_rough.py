@@ -15,6 +15,7 @@ from stream_fs.model.errors import python_names
 from stream_fs.opinions.bn_rough import MOST_RECORDS, reduct
 from stream_fs.opinions.neighbourhoods import approximations
 from stream_fs.opinions.sampling import shuffled
+from stream_fs.opinions.screening import set_aside
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -78,7 +79,7 @@ class BnRoughSelector(Selector):
         engine.add(batch)
         sample = engine.sample(TARGET)
         order = shuffled(sample)
-        found = reduct(sample.take(order), self.max_features, self.max_records)
+        found = reduct(sample.take(order), self.max_features, self.max_records, set_aside(sample))
         self._keep([pick.name for pick in found.picks])
         self.scores_ = np.array([pick.score for pick in found.picks])
         self.status_ = status(engine.counts(TARGET), found.picks)

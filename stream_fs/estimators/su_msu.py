@@ -12,6 +12,7 @@ from stream_fs.model.errors import SettingsError
 from stream_fs.model.opinion import SAMPLE_ROWS
 from stream_fs.opinions.opinions import Choice, choose_by_su_msu
 from stream_fs.opinions.sampling import shuffled
+from stream_fs.opinions.screening import set_aside
 from stream_fs.opinions.su_msu import REDUNDANCIES, Redundancy, rank
 from stream_fs.opinions.validation import FOLDS, Folds
 
@@ -65,14 +66,15 @@ class SuMsuSelector(Selector):
         check_count("cv", self.cv, least=2)
         if self.redundancy not in REDUNDANCIES:
             raise SettingsError(f"redundancy is {' or '.join(map(repr, REDUNDANCIES))}.")
-        validated = Choice(())
+        sample, validated = engine.sample(target, SAMPLE_ROWS), Choice(())
         if self.cv or not self.max_features:
-            sample = engine.sample(target, SAMPLE_ROWS)
             folds = Folds(sample.take(shuffled(sample)), self.cv or FOLDS, self.classifier)
             validated = choose_by_su_msu(folds, self.max_features, self.redundancy)
         counts = engine.counts(target)
         size = self.max_features or len(validated.picks)
-        picks = rank(counts, size, self.redundancy, screened=not self.max_features)
+        picks = rank(
+            counts, size, self.redundancy, screened=not self.max_features, aside=set_aside(sample)
+        )
         self.scores_ = np.array([pick.score for pick in picks])
         self.curve_, self.status_ = validated.curve, status(counts, picks)
         return [pick.name for pick in picks]

@@ -6,6 +6,7 @@ and noise empties them best. So candidates are ranked by the graded form of depe
 log share of a record's neighbours that are of its class, and each must do better than noise.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from stream_fs.opinions.confidence import label_confidence
 from stream_fs.opinions.neighbourhoods import LANES, neighbours
 from stream_fs.opinions.points import Points, to_points
 from stream_fs.opinions.sampling import stratified
-from stream_fs.stats.information import any_signal, entropy
+from stream_fs.opinions.screening import has_signal
+from stream_fs.stats.information import entropy
 from stream_fs.tally.sample import Sample
 
 MOST_RECORDS = 3_000
@@ -45,15 +47,18 @@ class Reduct:
 
 
 def reduct(
-    sample: Sample, max_features: int | None = None, max_records: int | None = MOST_RECORDS
+    sample: Sample,
+    max_features: int | None = None,
+    max_records: int | None = MOST_RECORDS,
+    aside: Collection[str] = (),
 ) -> Reduct:
-    """Choose features, best first. The sample's rows must be in random order."""
+    """Choose features, best first, but none set `aside`. The rows must be in random order."""
     confidence = label_confidence(sample)
     classes = confidence.argmax(axis=1)
     rows = stratified(classes, max_records)
     sample, classes = sample.take(rows), classes[rows]
     points = to_points(sample)
-    chosen, mismatches = _search(sample, points, classes, max_features or len(sample.names))
+    chosen, mismatches = _search(sample, points, classes, max_features or len(sample.names), aside)
     picks = tuple(Pick(sample.names[feature], gain) for feature, gain in chosen.items())
     values, delta = points.values[list(chosen)], radius(points, list(chosen), mismatches)
     return Reduct(picks, confidence, rows, classes, values, delta)
@@ -89,16 +94,17 @@ def graded(
 
 
 def _search(
-    sample: Sample, points: Points, classes: NDArray[np.int64], most: int
+    sample: Sample, points: Points, classes: NDArray[np.int64], most: int, aside: Collection[str]
 ) -> tuple[dict[int, float], int]:
     """Each chosen feature's significance, and the mismatches allowed when the last was chosen."""
     chosen: dict[int, float] = {}
     settled = replace(sample, labels=classes[:, None] == np.arange(len(sample.classes)))
-    if not any_signal(settled.counts()):
+    if not has_signal(settled, aside):
         return chosen, 0
     # A feature that sets only a handful of records apart can gain by nothing but their luck.
     unusual = (points.values != np.median(points.values, axis=1, keepdims=True)).sum(axis=1)
     by_name = np.argsort(sample.names)
+    by_name = by_name[[sample.names[feature] not in aside for feature in by_name]]
     left = by_name[unusual[by_name] > min(4, len(classes) // 50)]
 
     def is_new(feature: int) -> bool:

@@ -22,7 +22,26 @@ def shuffled(sample: Sample) -> NDArray[np.int64]:
             levels = sample.levels[:, feature].astype(np.intp)
             values = np.bincount(levels, labels).astype(np.uint64)[levels]
         keys = (keys ^ keys >> np.uint64(29)) * _MIX + values
-    return random.permutation(np.argsort(keys, kind="stable"))
+    # Records that are alike are told apart by the other records of their patients.
+    histories = np.zeros(sample.patients.max(initial=0) + 1, np.uint64)
+    np.add.at(histories, sample.patients, (keys ^ keys >> np.uint64(29)) * _MIX)
+    return random.permutation(np.lexsort((sample.patients, histories[sample.patients], keys)))
+
+
+def parts_by_patient(
+    patients: NDArray[np.int64], classes: NDArray[np.int64], parts: int
+) -> NDArray[np.int64]:
+    """Deal shuffled records into parts, so that each patient's records are all in one.
+
+    Patients are dealt class by class, each with the rarest class that they have.
+    """
+    _, firsts, whose = np.unique(patients, return_index=True, return_inverse=True)
+    rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    rarest = np.zeros(len(firsts), np.int64)
+    np.maximum.at(rarest, whose, rarity[classes])
+    dealt, order = np.empty_like(rarest), np.argsort(firsts)
+    dealt[order] = places_in_class(rarest[order]) % parts
+    return dealt[whose]
 
 
 def places_in_class(classes: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -3,7 +3,7 @@
 Everything comes from conditional G² tests on the count tree, as G² / 2n is mutual information.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, get_args
 
 import numpy as np
@@ -21,12 +21,18 @@ _DIGITS = 10
 
 
 def rank(
-    counts: Counts, most: int, redundancy: Redundancy = "outcome", *, screened: bool = False
+    counts: Counts,
+    most: int,
+    redundancy: Redundancy = "outcome",
+    *,
+    screened: bool = False,
+    aside: Collection[str] = (),
 ) -> tuple[Pick, ...]:
     """The first `most` features, each with the score that it had when it was chosen.
 
     With `screened`, only features that are tied to the outcome, alone or given a chosen one.
     Otherwise noise, which scores about 0, comes before useful features that score less.
+    Features that are set `aside` come last, or with `screened` not at all.
     """
     entropies = entropy(counts.crosstabs().sum(axis=2))
     if not entropies[counts.outcome]:
@@ -35,11 +41,15 @@ def rank(
     left, picks = sorted(varied, key=counts.names.__getitem__), []
     chosen: list[int] = []
     steps = (_about_outcome if redundancy == "outcome" else _joint)(counts, entropies, chosen)
-    allowed = np.full(len(entropies), not screened)
+    trusted = np.ones(len(entropies), bool)
+    trusted[[feature for feature in varied if counts.names[feature] in aside]] = False
+    allowed = trusted & (not screened)
     while len(chosen) < most:
         if screened:
             alpha = ALPHA / len(varied) if chosen else ALPHA
-            allowed |= counts.tests(counts.outcome, chosen[-1:]).log_p < np.log(alpha)
+            allowed |= trusted & (counts.tests(counts.outcome, chosen[-1:]).log_p < np.log(alpha))
+        elif not allowed[left].any():
+            allowed[:] = True
         if not allowed[left].any():
             break
         scores = np.where(allowed, next(steps).round(_DIGITS), -np.inf)

@@ -1,10 +1,11 @@
-"""How well chosen features predict, by stratified K-fold cross-validation.
+"""How well chosen features predict, by stratified K-fold cross-validation that goes by patient.
 
 The score is the area under the ROC curve, which a rare outcome does not flatter. With many
 classes it is the mean of each against the rest.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 
 from stream_fs.model.opinion import CurvePoint, Pick
 from stream_fs.opinions.points import to_points
-from stream_fs.opinions.sampling import places_in_class, stratified
+from stream_fs.opinions.sampling import parts_by_patient, stratified
+from stream_fs.opinions.screening import set_aside
 from stream_fs.tally.sample import Sample
 
 FOLDS = 5
@@ -37,27 +39,42 @@ _THREADS = ThreadpoolController()
 class Folds:
     """One split of a sample whose rows are in random order, so that sets are judged alike.
 
-    A record with several candidate labels, or of a class too small to be in every fold, may
-    help to choose features. It neither trains the classifier nor tests it.
+    All of a patient's records are in one fold. A record with several candidate labels, or of a
+    class too small to be in every fold, may help to choose features. It neither trains the
+    classifier nor tests it.
     """
 
     def __init__(self, sample: Sample, number: int = FOLDS, classifier: Any = None) -> None:
         self.sample, self._number = sample, number
         self._classifier = _LOGISTIC if classifier is None else classifier
         certain = sample.labels & (sample.labels.sum(axis=1, keepdims=True) == 1)
-        self._labels = certain[:, certain.sum(axis=0) >= number]
-        self._classes = self._labels @ np.arange(1, self._labels.shape[1] + 1)
-        self._folds = places_in_class(self._classes) % number
+        self._folds = parts_by_patient(sample.patients, _numbered(certain), number)
+        in_each = [certain[self._folds == fold].any(axis=0) for fold in range(number)]
+        self._labels = certain[:, np.all(in_each, axis=0)]
+        self._classes = _numbered(self._labels)
         self._columns: dict[str, NDArray[Any]] = {}
 
     @property
     def usable(self) -> bool:
         return self._labels.shape[1] > 1
 
-    def choose(self, select: Callable[[Sample], Sequence[Pick]]) -> list[list[str]]:
-        """What `select` chooses without each fold."""
-        parts = (self.sample.take(self._folds != fold) for fold in range(self._number))
-        return [[pick.name for pick in select(part)] for part in parts]
+    @cached_property
+    def aside(self) -> frozenset[str]:
+        """The features that the whole sample's screening sets aside."""
+        return set_aside(self.sample)
+
+    @cached_property
+    def _aside_by_fold(self) -> list[frozenset[str]]:
+        return [set_aside(part) for part in self.parts()]
+
+    def parts(self) -> Iterator[Sample]:
+        """The sample without each fold."""
+        return (self.sample.take(self._folds != fold) for fold in range(self._number))
+
+    def choose(self, select: Callable[[Sample, frozenset[str]], Sequence[Pick]]) -> list[list[str]]:
+        """What `select` chooses without each fold, given what is set aside without it."""
+        chosen = map(select, self.parts(), self._aside_by_fold)
+        return [[pick.name for pick in picks] for picks in chosen]
 
     def scores(self, sets: Sequence[Sequence[str]], size: int | None = None) -> NDArray[np.float64]:
         """Each fold's score with its own set, or with that set's first `size` features."""
@@ -87,6 +104,11 @@ class Folds:
         for name in set(names) - set(self._columns):
             self._columns[name] = _encoded(self.sample, self.sample.names.index(name))
         return np.hstack([self._columns[name][rows] for name in names], dtype=np.float32)
+
+
+def _numbered(labels: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Each record's one class, from 1, or 0 if it has none."""
+    return labels @ np.arange(1, labels.shape[1] + 1)
 
 
 def _encoded(sample: Sample, feature: int) -> NDArray[Any]:

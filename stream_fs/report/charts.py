@@ -64,9 +64,9 @@ def style() -> Iterator[None]:
         yield
 
 
-def rate_chart(panel: Panel, top: float) -> Markup:
-    """A row for each level: its label, its rate with the interval, and how many records it has."""
-    rates = panel.rates
+def rate_chart(panel: Panel, scale: tuple[float, float]) -> Markup:
+    """A row for each level: its label, its rate or median with the interval, and its records."""
+    rates, unit = panel.rates, panel.rates[0].unit
     labels = ["\n".join(wrap(_fit(rate.label, 50), 19)) for rate in rates]
     longest = max(len(line) for label in labels for line in label.split("\n"))
     step = 10 + 14 * max(label.count("\n") + 1 for label in labels)
@@ -76,19 +76,22 @@ def rate_chart(panel: Panel, top: float) -> Markup:
     axes = _axes(len(rates) * step, left=left, right=right, top=18, bottom=20)
 
     rows = range(len(rates))
-    axes.barh(rows, [rate.most for rate in rates], 14 / step, color=PALE)
-    axes.barh(rows, [rate.least for rate in rates], 14 / step, color=LIGHT)
+    if unit:
+        axes.barh(rows, [rate.most for rate in rates], 14 / step, color=PALE)
+        axes.barh(rows, [rate.least for rate in rates], 14 / step, color=LIGHT)
+    else:
+        axes.plot([rate.most for rate in rates], rows, "o", color=LIGHT, markersize=9, zorder=1)
     axes.hlines(rows, [r.low for r in rates], [r.high for r in rates], color=INK, linewidth=1.5)
     axes.axvline(panel.overall, color=MUTED, linewidth=1, linestyle=(0, (3, 3)))
     for row, rate, label in zip(rows, rates, labels, strict=True):
         _write(axes, 0, row, label)
         _write(axes, rate_edge, row, rate.text, ha="right", weight="bold")
         _write(axes, _WIDTH, row, f"{rate.records:,}", ha="right", color=MUTED, size=11)
-    for edge, title in ((rate_edge, "rate"), (_WIDTH, "records")):
+    for edge, title in ((rate_edge, "rate" if unit else "median"), (_WIDTH, "records")):
         _write(axes, edge, -0.5 - 8 / step, title, ha="right", color=MUTED, size=10)
-    axes.set(xlim=(0, min(top * 1.03, 100)), ylim=(len(rates) - 0.5, -0.5), yticks=[])
+    axes.set(xlim=scale, ylim=(len(rates) - 0.5, -0.5), yticks=[])
     axes.xaxis.set_major_locator(MaxNLocator(2 if left + right > 190 else 4, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}%")
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.12g}{unit}")
     axes.grid(axis="x")
     return _svg(axes)
 
@@ -143,7 +146,7 @@ def curve_chart(findings: Findings) -> Markup:
                 label=SELECTORS[opinion.selector],
             )
     size, label = len(findings.event.features), SELECTORS[findings.event.selector]
-    if size and findings.score is not None and findings.may_show(size):
+    if size and findings.score is not None and findings.may_show(findings.scored_size):
         score = round(findings.score, 3)
         axes.plot(size, score, "o", color=BLUE, markersize=9, label=label, zorder=3, clip_on=False)
     low, high = axes.get_ylim()

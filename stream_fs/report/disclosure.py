@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 SMALL = 10
 """The largest count that may not be disclosed."""
 POOLED = "(small groups)"
+COMMON_SHARE = 0.05
+"""An effect may be that of any level with this share of the records."""
 
 Cells = NDArray[np.int64]
 
@@ -71,6 +73,16 @@ def about(count: int) -> str:
     if count <= SMALL:
         return f"fewer than {SMALL + 1}" if count else "none"
     return f"about {rounded(count):,}"
+
+
+def may_show_effect(cells: Cells) -> bool:
+    """Whether a feature's effect may be shown, given its table of levels by `common_classes`.
+
+    An effect compares the larger levels, and its interval is widest where one has a small cell.
+    """
+    sizes = cells.sum(axis=1)
+    compared = sizes >= min(COMMON_SHARE * sizes.sum(), np.sort(sizes)[-2:][0])
+    return bool(len(sizes) > 1 and cells[compared].min() > SMALL)
 
 
 def coarse_scores(totals: Cells) -> bool:

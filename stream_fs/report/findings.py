@@ -1,6 +1,7 @@
 """Asks the engine everything that the page says about one outcome."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +9,27 @@ import numpy as np
 from stream_fs.engine import Engine
 from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, CurvePoint, Opinion
 from stream_fs.model.phrases import label_order
-from stream_fs.model.results import Event, Feature, Reason
+from stream_fs.model.results import Effect, Event, Feature, Reason
 from stream_fs.model.settings import Column
-from stream_fs.opinions.opinions import second_opinion
+from stream_fs.opinions.opinions import Comparison
 from stream_fs.report import stability
-from stream_fs.report.disclosure import Cells, coarse_scores, common_classes, fold, rounded
-from stream_fs.report.rates import Panel, panels, percent
-from stream_fs.stats.counts import Counts
+from stream_fs.report.disclosure import (
+    Cells,
+    coarse_scores,
+    common_classes,
+    fold,
+    may_show_effect,
+    rounded,
+)
+from stream_fs.report.levels import Cohort
+from stream_fs.report.medians import Medians
+from stream_fs.report.rates import Panel, Rate, panels, percent
 from stream_fs.tally.sample import Sample
 
 _YES = {"1", "yes", "y", "true", "positive"}
 _CONTENDER = 0.2
 """A feature outside the set is worth a mention if this share of half-samples selects it."""
+_WIDEST = 10
 
 
 @dataclass(frozen=True)
@@ -48,30 +58,45 @@ class Findings:
     """Exact, but without the records of rare classes. Shown only through `about`."""
     shares: Mapping[str, float]
     """The common classes' shares in percent. Of two classes, only the one that counts as yes."""
+    numeric: bool
+    """Whether the outcome is a number. Its classes are then its quartiles."""
+    median: Rate | None
+    by_patient: bool
+    """Whether any patient has several records."""
     key_features: Sequence[KeyFeature]
     others: Sequence[Reason]
+    intervals: Mapping[str, str]
+    """The 95% interval of each other feature's effect, where it may be shown."""
     contenders: Mapping[str, float]
     half: int
     """How many records each half-sample has."""
     changes: Sequence[Change]
     opinions: Sequence[Opinion]
+    scored_size: int
+    """The size of the sets that `score` is of."""
     coarse: bool
     """Whether the score of one feature alone could reveal a small count."""
 
     @property
     def leaks(self) -> list[str]:
-        return [feature.name for feature in self.event.features if feature.suspected_leak]
+        """Those in the set, and then their twins outside it."""
+        inside = [feature.name for feature in self.event.features if feature.suspected_leak]
+        return list(dict.fromkeys([*inside, *self.event.suspected_leaks]))
 
     @property
     def score(self) -> float | None:
-        """The G² set's cross-validated score."""
+        """The main search's cross-validated score."""
         return next((o.g2_score for o in self.opinions if o.g2_score is not None), None)
 
-    def scale(self, key: KeyFeature) -> float:
-        """Where a feature's charts end. Charts of one class share it, to be comparable."""
-        keys = self.key_features if len(self.shares) == 1 else [key]
+    def scale(self, key: KeyFeature) -> tuple[float, float]:
+        """Where a feature's charts begin and end. Those of one figure share it, to be comparable."""
+        keys = self.key_features if self.numeric or len(self.shares) == 1 else [key]
         rates = [rate for other in keys for panel in other.panels for rate in panel.rates]
-        return max(min(rate.high, 1.25 * rate.most) for rate in rates)
+        if not self.numeric:
+            return 0, min(1.03 * max(min(rate.high, 1.25 * rate.most) for rate in rates), 100)
+        low, high = min(rate.low for rate in rates), max(rate.high for rate in rates)
+        margin = (high - low) / 10 or 1
+        return low - margin, high + margin
 
     @property
     def has_ranges(self) -> bool:
@@ -97,7 +122,8 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
     counts = engine.counts(target)
     totals = counts.crosstabs()[counts.outcome].sum(axis=1)
     labels = engine.labels(counts.outcome)
-    common = [level for level in _in_order(labels, ()) if common_classes(totals)[level]]
+    in_order = sorted(range(len(labels)), key=lambda level: label_order(labels[level]))
+    common = [level for level in in_order if common_classes(totals)[level]]
     classes = [labels[level] for level in common]
     shown = _classes_to_show(classes, totals[common])
     positive = engine.reading.columns.get(target, Column()).positive or engine.reading.positive
@@ -109,27 +135,42 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
     comparable = len(common) > 1
     chosen = stability.selection_shares(sample, engine.search) if comparable else {}
 
+    cohort = Cohort(engine, counts.outcome, common)
+    numeric = bool(engine.study(target).lumped[counts.outcome])
+    medians = Medians(cohort.numbers(counts.outcome), cohort.patients) if numeric else None
+
     def key_feature(feature: Feature) -> KeyFeature:
-        index = counts.names.index(feature.name)
-        levels = engine.labels(index)
         rates = []
         if comparable:
-            bins = _bins(sample, feature.name, levels)
-            rows = _in_order(levels, bins)
-            cells = _table(counts, index, (len(levels), len(totals)))[np.ix_(rows, common)]
-            rates = panels(fold([levels[row] for row in rows], cells), classes, shown, bins)
+            names, ordered, levels = cohort.levelled(counts.index[feature.name])
+            if medians:
+                rates = medians.panels(names, levels, ordered)
+            else:
+                cells = np.zeros((len(names), len(common)), np.int64)
+                np.add.at(cells, (levels, cohort.classes), 1)
+                rates = panels(fold(names, cells), classes, shown, ordered)
         weight = feature.log10_p / evidence
         return KeyFeature(
             feature, reasons[feature.name], weight, chosen.get(feature.name, 0), rates
         )
 
+    tables = counts.crosstabs()[:, :, common]
+    comparison = Comparison(_sample(engine, target, SAMPLE_ROWS), engine.search, event.names)
     evidence = sum(feature.log10_p for feature in event.features) or -1
     return Findings(
         event,
         records,
         {classes[index]: percent(totals[common[index]] / records) for index in shown},
+        numeric,
+        medians.overall if medians else None,
+        len(np.unique(cohort.patients)) < len(cohort.patients),
         sorted(map(key_feature, event.features), key=lambda key: -key.weight),
         [reason for name, reason in reasons.items() if name not in event.names],
+        {
+            name: interval(reason.effect)
+            for name, reason in reasons.items()
+            if reason.effect and comparable and may_show_effect(tables[counts.index[name]])
+        },
         {
             name: share
             for name, share in sorted(chosen.items(), key=lambda item: (-item[1], item[0]))
@@ -141,9 +182,19 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
             for past in history
             if past.target == target
         ],
-        _opinions(engine, event) if comparable else [],
+        [comparison.opinion(selector) for selector in REEVALUATORS] if comparable else [],
+        max(map(len, comparison.g2_sets), default=0) if comparable else 0,
         comparable and coarse_scores(totals[common]),
     )
+
+
+def interval(effect: Effect) -> str:
+    """Widened to a round figure at each end."""
+    digits = 2 if effect.measure == "difference" else 1
+    ends = ((math.floor, effect.low), (math.ceil, effect.high))
+    low, high = (rounding(round(end * 10**digits, 6)) / 10**digits for rounding, end in ends)
+    top = f"{high:.{digits}f}" if high <= _WIDEST else f"over {_WIDEST}"
+    return f"{min(low, _WIDEST):.{digits}f} to {top}".replace("-", "\N{MINUS SIGN}")
 
 
 def _sample(engine: Engine, target: str, most: int) -> Sample:
@@ -157,31 +208,3 @@ def _classes_to_show(classes: Sequence[str], totals: Cells) -> list[int]:
     if len(classes) != 2:
         return list(range(len(classes))) if len(classes) > 2 else []
     return [min(range(2), key=lambda i: (classes[i].lower() not in _YES, totals[i]))]
-
-
-def _in_order(labels: Sequence[str], bins: Collection[str]) -> list[int]:
-    """Levels, with bins first. The engine's order of words differs from run to run."""
-    words = sorted(set(labels) - set(bins), key=label_order)
-    rank = {word: place for place, word in enumerate(words)}
-    return sorted(range(len(labels)), key=lambda level: rank.get(labels[level], -1))
-
-
-def _table(counts: Counts, feature: int, shape: tuple[int, int]) -> Cells:
-    levels, records = counts.table([feature, counts.outcome])
-    cells = np.zeros(shape, np.int64)
-    cells[levels[:, 0], levels[:, 1]] = records
-    return cells
-
-
-def _bins(sample: Sample, name: str, labels: Sequence[str]) -> set[str]:
-    """The labels of a feature's levels that are ranges of a number."""
-    column = sample.names.index(name)
-    if not sample.numeric[column]:
-        return set()
-    numbers = sample.numbers[:, sample.numeric[:column].sum()]
-    return {labels[level] for level in np.unique(sample.levels[~np.isnan(numbers), column])}
-
-
-def _opinions(engine: Engine, event: Event) -> list[Opinion]:
-    sample = _sample(engine, event.target, SAMPLE_ROWS)
-    return [second_opinion(selector, sample, event.names) for selector in REEVALUATORS]

@@ -11,10 +11,11 @@ from markupsafe import Markup
 from stream_fs import __version__
 from stream_fs.engine import Engine
 from stream_fs.model import phrases
-from stream_fs.model.results import Event
+from stream_fs.model.results import TIME_NAME, Event
 from stream_fs.report import charts, stability
 from stream_fs.report.disclosure import about
 from stream_fs.report.findings import gather
+from stream_fs.report.medians import FEWEST_PATIENTS
 
 
 def render(
@@ -47,11 +48,13 @@ def render(
     )
     templates.filters.update(about=about, shell=shlex.quote)
     templates.globals.update(charts=charts, phrases=phrases, halves=stability.HALVES)
+    templates.globals.update(time_name=TIME_NAME, fewest_for_median=FEWEST_PATIENTS)
     with charts.style():
         return templates.get_template("page.html").render(
             name=engine.name,
             outcomes=outcomes,
             totals=totals,
+            patient=next((column.name for column in engine.columns() if column.is_patient), None),
             replayed=replayed,
             commands=commands,
             settings=settings.split("\n"),

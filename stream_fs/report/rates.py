@@ -8,14 +8,16 @@ from itertools import pairwise
 from stream_fs.report.disclosure import POOLED, SMALL, Folded, rounded
 from stream_fs.tally.labels import NO_VALUE, RARE
 
-_Z = 1.959964
+Z = 1.959964
 _MOST_PANELS = 3
 _MOST_ROWS = 10
+_EXTREME = 0.15
+"""A first or last bin with less than this share of the records is named in the direction."""
 
 
 @dataclass(frozen=True)
 class Rate:
-    """How often one class of the outcome occurs at one level. Shares are in percent."""
+    """How often one class occurs at one level, in percent, or a numeric outcome's median there."""
 
     label: str
     records: int
@@ -26,11 +28,12 @@ class Rate:
     low: float
     high: float
     """The 95% interval, wide enough for any value of the hidden counts."""
+    unit: str = "%"
 
     @property
     def text(self) -> str:
         if self.least == self.most:
-            return f"{self.most:g}%"
+            return f"{self.most:,.12g}{self.unit}"
         if self.least == 0:
             return f"≤{self.most:g}%"
         if self.most == 100:
@@ -57,9 +60,9 @@ def percent(share: float) -> float:
 
 def wilson(hits: int, total: int) -> tuple[float, float]:
     """Wilson's 95% interval for a proportion."""
-    centre = hits + _Z**2 / 2
-    margin = _Z * math.sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4)
-    return max(centre - margin, 0) / (total + _Z**2), (centre + margin) / (total + _Z**2)
+    centre = hits + Z**2 / 2
+    margin = Z * math.sqrt(hits * (total - hits) / max(total, 1) + Z**2 / 4)
+    return max(centre - margin, 0) / (total + Z**2), (centre + margin) / (total + Z**2)
 
 
 def class_rates(table: Folded, index: int) -> list[Rate]:
@@ -100,15 +103,15 @@ def panels(
 
     chosen = sorted(shown, key=spread, reverse=True)[:_MOST_PANELS]
     chosen = [chosen[0], *(index for index in chosen[1:] if spread(index) > 0)]
+    return [
+        panel(classes[index], percent(totals[index] / totals.sum()), rates[index], ordered)
+        for index in chosen
+    ]
 
-    def panel(index: int) -> Panel:
-        overall = percent(totals[index] / totals.sum())
-        kept = _telling(rates[index], overall, ordered)
-        kept.sort(key=lambda rate: _place(rate, ordered))
-        omitted = len(table.labels) - len(kept)
-        return Panel(classes[index], overall, tuple(kept), omitted, direction(kept, ordered))
 
-    return [panel(index) for index in chosen]
+def panel(name: str, overall: float, rates: Sequence[Rate], ordered: Collection[str]) -> Panel:
+    kept = sorted(_telling(rates, overall, ordered), key=lambda rate: _place(rate, ordered))
+    return Panel(name, overall, tuple(kept), len(rates) - len(kept), direction(kept, ordered))
 
 
 def _telling(rates: Sequence[Rate], overall: float, ordered: Collection[str]) -> list[Rate]:
@@ -117,7 +120,9 @@ def _telling(rates: Sequence[Rate], overall: float, ordered: Collection[str]) ->
 
     def interest(rate: Rate) -> tuple[bool, float]:
         needed = rate.label in ordered or rate is largest
-        return needed, max(rate.low / overall, overall / rate.high)
+        if rate.unit == "%":
+            return needed, max(rate.low / overall, overall / rate.high)
+        return needed, max(rate.low - overall, overall - rate.high)
 
     kept = sorted(rates, key=interest, reverse=True)[: max(_MOST_ROWS, len(ordered) + 3)]
     return [rate for rate in rates if rate in kept]
@@ -138,15 +143,33 @@ def direction(rates: Sequence[Rate], ordered: Collection[str]) -> str:
             return "Its groups are too small to show a direction."
         return "Looked at alone, its groups do not clearly differ."
     bins = [rate for rate in rates if rate.label in ordered]
-    if len(bins) > 2:
-        for verb, rising in (("Rises", bins), ("Falls", bins[::-1])):
-            first, last = rising[0], rising[-1]
-            never_turns = all(later.high >= earlier.low for earlier, later in pairwise(rising))
-            between = all(first.least <= rate.most and rate.least <= last.most for rate in bins)
-            spans_all = first.low <= bottom.high and last.high >= top.low
-            if never_turns and between and spans_all and first.high < last.low:
-                return f"{verb} with higher values, from {bins[0].text} to {bins[-1].text}."
-    return ", against ".join(f"{r.text} when {_when(r, ordered)}" for r in (top, bottom)) + "."
+    if len(bins) > 2 and (shape := _shape(bins, top, bottom)):
+        return shape
+    return f"{_at(top, ordered)}, against {_at(bottom, ordered)}."
+
+
+def _shape(bins: Sequence[Rate], top: Rate, bottom: Rate) -> str | None:
+    """A number's pattern, if it is a plain one that takes in the `top` and `bottom` levels."""
+    ordered, ends = [rate.label for rate in bins], (bins[0], bins[-1])
+    lowest = min(bins[1:-1], key=lambda rate: rate.high)
+    if top in ends and all(end.low > lowest.high for end in ends):
+        both = " and ".join(_at(end, ordered) for end in ends)
+        return f"High at both ends: {both}, against {_at(lowest, ordered)}."
+    few = _EXTREME * sum(rate.records for rate in bins)
+    start, finish = (_at(end, ordered) if end.records < few else end.text for end in ends)
+    for verb, rising in (("Rises", bins), ("Falls", bins[::-1])):
+        first, last = rising[0], rising[-1]
+        never_turns = all(later.high >= earlier.low for earlier, later in pairwise(rising))
+        between = all(first.least <= rate.most and rate.least <= last.most for rate in bins)
+        spans_all = first.low <= bottom.high and last.high >= top.low
+        only_extreme = last.records < few and rising[-2].low <= first.high
+        if never_turns and between and spans_all and first.high < last.low and not only_extreme:
+            return f"{verb} with higher values, from {start} to {finish}."
+    return None
+
+
+def _at(rate: Rate, ordered: Collection[str]) -> str:
+    return f"{rate.text} when {_when(rate, ordered)}"
 
 
 def _when(rate: Rate, ordered: Collection[str]) -> str:
