@@ -89,7 +89,7 @@ class Findings:
         return next((o.g2_score for o in self.opinions if o.g2_score is not None), None)
 
     def scale(self, key: KeyFeature) -> tuple[float, float]:
-        """Where a feature's charts begin and end. Those of one figure share it, to be comparable."""
+        """A feature's axis. Charts of one class, or of medians, share it to be comparable."""
         keys = self.key_features if self.numeric or len(self.shares) == 1 else [key]
         rates = [rate for other in keys for panel in other.panels for rate in panel.rates]
         if not self.numeric:

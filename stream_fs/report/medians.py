@@ -8,7 +8,7 @@ import numpy as np
 from stream_fs.kernels.arrays import Bools, Floats, Ints
 from stream_fs.report.disclosure import POOLED, SMALL, rounded
 from stream_fs.report.levels import round_units
-from stream_fs.report.rates import Z, Panel, Rate, panel
+from stream_fs.report.rates import Panel, Rate, Z, panel
 
 FEWEST_PATIENTS = 40
 """In a group that gets a median. Its interval then has `SMALL` records or more beyond each end."""

@@ -1,7 +1,10 @@
-"""Samples made by hand, with no engine between the test and the formula."""
+"""Samples made by hand, with no engine between the test and the formula, and small engines."""
 
 import numpy as np
 
+from stream_fs.engine import Engine
+from stream_fs.model.settings import Reading, Search
+from stream_fs.sources.messages.decoder import from_records
 from stream_fs.tally.sample import Sample
 
 
@@ -36,6 +39,22 @@ def _levels(column):
 
 def noise(random, records, features):
     return {f"noise {number}": random.normal(size=records) for number in range(features)}
+
+
+def returning(random, features=20):
+    """200 patients of 8 records each. Their outcome and their idle features never change."""
+    columns = {f"trait {n}": random.integers(3, size=200) for n in range(features)}
+    columns |= {"patient_id": 1_000 + np.arange(200), "y": random.integers(2, size=200)}
+    rows = random.permutation(1_600) // 8
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def engine_of_columns(columns, /, search=None, **reading):
+    """The outcome is `y`."""
+    engine = Engine(Reading(targets=("y",), **reading), search or Search())
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    engine.add(from_records([dict(zip(columns, row, strict=True)) for row in rows], engine.reading))
+    return engine
 
 
 def names(picks):

@@ -6,12 +6,14 @@ import pytest
 
 from stream_fs.engine import Engine
 from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, Opinion
-from stream_fs.model.settings import Reading
-from stream_fs.opinions.opinions import second_opinion
+from stream_fs.model.settings import Reading, Search
+from stream_fs.opinions import opinions
+from stream_fs.opinions.opinions import Comparison, second_opinion
+from stream_fs.opinions.sampling import parts_by_patient
 from stream_fs.patients import NOISE, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.sources.files.reader import read_files
 from stream_fs.sources.messages.decoder import from_records
-from tests.opinions.samples import noise, sample_of
+from tests.opinions.samples import engine_of_columns, noise, returning
 
 each = pytest.mark.parametrize("selector", REEVALUATORS)
 
@@ -28,7 +30,9 @@ def test_all_three_selectors_find_the_strong_causes_in_generated_patients(seed):
     (event,) = engine.select()
     assert set(event.names) >= set(STRONG_CAUSES)
     for selector in REEVALUATORS:
-        opinion = second_opinion(selector, engine.sample(OUTCOME, SAMPLE_ROWS), event.names)
+        opinion = Comparison(engine.sample(OUTCOME, SAMPLE_ROWS), Search(), event.names).opinion(
+            selector
+        )
         assert set(opinion.names) >= set(STRONG_CAUSES)
         assert len(set(opinion.names) & set(NOISE)) <= 1
         assert (opinion.status, opinion.records, opinion.ambiguous) == ("ok", 3_000, 0)
@@ -41,7 +45,8 @@ def test_all_three_selectors_find_the_strong_causes_in_generated_patients(seed):
 def two_causes():
     random = np.random.default_rng(0)
     columns = noise(random, 400, 3) | {"a": random.normal(size=400), "b": random.normal(size=400)}
-    return sample_of(columns | {"ward": random.integers(4, size=400)}, columns["a"] > columns["b"])
+    columns |= {"ward": random.integers(4, size=400), "y": columns["a"] > columns["b"]}
+    return engine_of_columns(columns).sample("y")
 
 
 @each
@@ -50,10 +55,10 @@ def test_agreement_and_the_score_of_the_g2_set(selector, two_causes):
     assert sorted(opinion.names) == ["a", "b"]
     assert [point.size for point in opinion.curve] == [1, 2]
     assert opinion.agreement == 1 / 4
-    assert 0.7 < opinion.g2_score < 0.9 < opinion.score
-    same = second_opinion(selector, two_causes, opinion.names, 2)
-    assert (same.agreement, same.g2_score) == (1, pytest.approx(same.score, abs=1e-3))
-    assert second_opinion(selector, two_causes, []).g2_score == 0.5
+    assert opinion.score > 0.9
+    assert opinion.g2_score == pytest.approx(opinion.score, abs=1e-3)
+    assert second_opinion(selector, two_causes, opinion.names, 2).agreement == 1
+    assert 0.7 < second_opinion(selector, two_causes, [], 1).g2_score < 0.9
     assert second_opinion(selector, two_causes, max_features=1).agreement is None
 
 
@@ -69,9 +74,9 @@ def test_the_order_of_rows_and_levels_changes_no_figure(selector, two_causes):
 
 def test_candidate_labels_count_for_bn_rough_only(two_causes):
     sample = replace(two_causes, labels=two_causes.labels | (np.arange(400) < 100)[:, None])
-    opinions = [second_opinion(selector, sample) for selector in REEVALUATORS]
-    assert [(o.records, o.ambiguous) for o in opinions] == [(300, 0), (400, 100)]
-    assert all({"a", "b"} <= set(opinion.names) for opinion in opinions)
+    both = [second_opinion(selector, sample) for selector in REEVALUATORS]
+    assert [(o.records, o.ambiguous) for o in both] == [(300, 0), (400, 100)]
+    assert all({"a", "b"} <= set(opinion.names) for opinion in both)
 
 
 @each
@@ -105,6 +110,55 @@ def test_a_late_feature_does_not_stand_in_for_time(selector, kind):
         for n in range(2_000)
     ]
     assert second_opinion(selector, engine_of(records, "y").sample("y")).names == ("cause",)
+
+
+def test_the_main_search_is_scored_with_selection_inside_the_folds_and_once(monkeypatch):
+    random, search = np.random.default_rng(0), Search("g2-classic", alpha=0.2, max_features=5)
+    columns = {f"flag {n}": random.integers(2, size=400) for n in range(600)}
+    engine = engine_of_columns(columns | {"y": random.integers(2, size=400)}, search)
+    sample, (event,) = engine.sample("y"), engine.select()
+    searches, real = [], opinions.select_once
+    monkeypatch.setattr(opinions, "select_once", lambda *a: searches.append(a[1]) or real(*a))
+    comparison = Comparison(sample, search, event.names)
+    (score,) = {comparison.opinion(selector).g2_score for selector in REEVALUATORS}
+    assert searches == [search] * 5 and all(comparison.g2_sets)
+    assert score == pytest.approx(0.5, abs=0.06)
+    assert opinions.Folds(sample).scores([event.names] * 5).mean() > 0.6
+
+
+def test_returning_patients_flatter_no_score_and_pass_no_noise():
+    columns = returning(np.random.default_rng(0))
+    lenient = Search("g2-classic", alpha=0.2, max_features=6)
+    sample = engine_of_columns(columns).sample("y")
+    assert Comparison(sample, lenient).g2_score == pytest.approx(0.5, abs=0.08)
+    assert [second_opinion(selector, sample).names for selector in REEVALUATORS] == [(), ()]
+    assert len(second_opinion("su-msu", sample, max_features=3).names) == 3
+
+    del columns["patient_id"]
+    unaware = engine_of_columns(columns).sample("y")
+    assert Comparison(unaware, lenient).g2_score > 0.62
+    assert all(second_opinion(selector, unaware).names for selector in REEVALUATORS)
+
+
+@each
+def test_returning_patients_give_the_same_opinion_in_any_order(selector):
+    random = np.random.default_rng(0)
+    columns = returning(random, features=4)
+    columns["cause"] = (random.normal(columns["y"]) > 0.5).astype(int)
+    found = {
+        second_opinion(selector, engine_of_columns(moved).sample("y"), ())
+        for rows in (random.permutation(len(columns["y"])) for _ in range(2))
+        for moved in [{name: column[rows] for name, column in columns.items()}]
+    }
+    assert [opinion.names for opinion in found] == [("cause",)]
+
+
+def test_folds_keep_a_patient_together_and_share_out_a_rare_class():
+    random = np.random.default_rng(0)
+    patients, classes = random.integers(300, size=1_000), (np.arange(1_000) < 25).astype(int)
+    folds = parts_by_patient(patients, classes, 5)
+    assert len({*zip(patients, folds, strict=True)}) == len({*patients})
+    assert np.ptp([len({*patients[(classes == 1) & (folds == k)]}) for k in range(5)]) <= 1
 
 
 def test_the_thyroid_file_s_candidate_labels_run_as_they_are(data):

@@ -22,7 +22,7 @@ def test_auc_agrees_with_scikit_learn(random):
 
 
 def test_selection_inside_each_fold_gives_noise_no_credit(random):
-    def most_correlated(part):
+    def most_correlated(part, aside=()):
         strength = abs(np.corrcoef(part.labels[:, 1], part.numbers.T)[0, 1:])
         return [Pick(part.names[feature], 0) for feature in np.argsort(-strength)[:10]]
 

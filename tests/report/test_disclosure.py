@@ -96,7 +96,12 @@ def test_counts_are_rounded_and_small_ones_look_alike():
     [
         ([100, 200, 300], True, "Rises with higher values, from 10% to 30%."),
         ([300, 200, 100], True, "Falls with higher values, from 30% to 10%."),
-        ([300, 100, 250], True, "30% when it is v0, against 10% when it is v1."),
+        (
+            [300, 100, 250],
+            True,
+            "High at both ends: 30% when it is v0 and 25% when it is v2, "
+            "against 10% when it is v1.",
+        ),
         ([200, 97, 120, 130], True, "20% when it is v0, against 9.7% when it is v1."),
         ([100, 200, 300], False, "30% when it is “v2”, against 10% when it is “v0”."),
         ([200, 205, 210], True, "Looked at alone, its groups do not clearly differ."),

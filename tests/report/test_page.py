@@ -99,6 +99,32 @@ def test_reports_on_real_tables(table, arguments, said, browser, data, tmp_path)
     assert said in assert_complete(browser, file).locator("header").inner_text()
 
 
+def test_a_number_is_shown_by_medians_and_the_page_says_that_tests_went_by_patient(
+    browser, tmp_path
+):
+    random = np.random.default_rng(0)
+    records = [
+        {"patient_id": f"p{n // 3}", "age": age, "idle": idle, "cost": np.exp(7 + age / 50 + luck)}
+        for n, (age, idle, luck) in enumerate(random.normal([60, 0, 0], [15, 1, 0.5], (900, 3)))
+    ]
+    file = report(
+        tmp_path / "page.html", write_csv(tmp_path / "in.csv", records), "--target", "cost"
+    )
+    text = assert_complete(browser, file).locator("article").inner_text()
+    assert re.search(r"Rises with higher values, from [12],\d00 .*to [4-9],\d00", text)
+    assert "the tests went by patient (patient_id)" in text and "Evidence: regression." in text
+
+
+def test_every_copy_of_a_leak_is_named(browser, tmp_path):
+    records = [
+        record | dict.fromkeys(("billed", "coded"), record["readmitted"])
+        for record in patients.patients(1_000)
+    ]
+    file = write_csv(tmp_path / "in.csv", records)
+    page = opened(browser, report(tmp_path / "page.html", file, "--target", "readmitted"))
+    assert page.locator(".warning code").inner_text() == "--exclude billed --exclude coded"
+
+
 def test_the_settings_on_the_page_make_the_same_page(browser, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stays = patients.write_csv(tmp_path / "my stays.csv", 1_200)
