@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Findings:
     changes: Sequence[Change]
     opinions: Sequence[Opinion]
     scored_size: int
-    """The size of the sets that `score` is of."""
+    """The usual size of the sets that `score` is of."""
     coarse: bool
     """Whether the score of one feature alone could reveal a small count."""
 
@@ -156,6 +157,7 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
 
     tables = counts.crosstabs()[:, :, common]
     comparison = Comparison(_sample(engine, target, SAMPLE_ROWS), engine.search, event.names)
+    sizes = [len(names) for names in comparison.g2_sets] if comparable else []
     evidence = sum(feature.log10_p for feature in event.features) or -1
     return Findings(
         event,
@@ -183,7 +185,7 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
             if past.target == target
         ],
         [comparison.opinion(selector) for selector in REEVALUATORS] if comparable else [],
-        max(map(len, comparison.g2_sets), default=0) if comparable else 0,
+        min(len(event.features), median_low(sizes or [0])),
         comparable and coarse_scores(totals[common]),
     )
 

@@ -12,7 +12,7 @@ import numpy as np
 from stream_fs.codebook import rules
 from stream_fs.engine import Engine
 from stream_fs.kernels.arrays import Floats, Ints
-from stream_fs.ledger.dictionary import as_number, as_value
+from stream_fs.ledger.dictionary import as_value
 from stream_fs.model.phrases import label_order
 from stream_fs.report.disclosure import SMALL
 from stream_fs.stats.chance import log_chi2_tail
@@ -126,7 +126,8 @@ def _round_numbers(numbers: Floats, units: Floats) -> list[float]:
     """Those near the given numbers: whole units first, then halves, then tenths."""
     near = (np.unique(np.round(numbers / step) * step) for step in (units, units / 2, units / 10))
     exact = (float(f"{number:.12g}") for numbers in near for number in numbers)
-    return list(dict.fromkeys(as_number(as_value(number)) for number in exact))
+    held = np.array([as_value.py_func(number) for number in exact])
+    return list(dict.fromkeys(held.view(np.float64).tolist()))
 
 
 def _excess(high: Ints, low: Ints) -> Floats:
