@@ -108,7 +108,7 @@ class Folds:
 
 def _numbered(labels: NDArray[np.bool_]) -> NDArray[np.int64]:
     """Each record's one class, from 1, or 0 if it has none."""
-    return labels @ np.arange(1, labels.shape[1] + 1)
+    return np.asarray(labels @ np.arange(1, labels.shape[1] + 1), np.int64)
 
 
 def _encoded(sample: Sample, feature: int) -> NDArray[Any]:

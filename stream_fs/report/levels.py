@@ -126,7 +126,8 @@ def _round_numbers(numbers: Floats, units: Floats) -> list[float]:
     """Those near the given numbers: whole units first, then halves, then tenths."""
     near = (np.unique(np.round(numbers / step) * step) for step in (units, units / 2, units / 10))
     exact = (float(f"{number:.12g}") for numbers in near for number in numbers)
-    held = np.array([as_value.py_func(number) for number in exact])
+    # As values are held, so that one equal to a cut falls in the upper bin.
+    held = np.array([as_value.py_func(number) for number in exact])  # type: ignore[attr-defined]
     return list(dict.fromkeys(held.view(np.float64).tolist()))
 
 

@@ -38,14 +38,14 @@ class Medians:
         return [panel("", self.overall.most, medians, ordered)] if len(medians) > 1 else []
 
     def _is_large(self, rows: Bools) -> bool:
-        return np.count_nonzero(np.bincount(self._patients[rows])) >= FEWEST_PATIENTS
+        return int(np.count_nonzero(np.bincount(self._patients[rows]))) >= FEWEST_PATIENTS
 
     def _median(self, label: str, rows: Bools) -> Rate:
         """The interval is Woodruff's (1952), which allows for returning patients."""
         values = self._values[rows]
         ranked, middle = np.sort(values), (len(values) - 1) / 2
         sides = np.bincount(self._patients[rows], np.sign(values - np.median(values)))
-        reach = Z * math.sqrt(max(sides @ sides, len(values))) / 2
+        reach = Z * math.sqrt(max(float(sides @ sides), len(values))) / 2
         median = self._near(ranked, int(middle), round)
         low = self._near(ranked, math.floor(middle - reach), math.floor)
         high = self._near(ranked, math.ceil(middle + reach), math.ceil)

@@ -156,7 +156,10 @@ def _shape(bins: Sequence[Rate], top: Rate, bottom: Rate) -> str | None:
         both = " and ".join(_at(end, ordered) for end in ends)
         return f"High at both ends: {both}, against {_at(lowest, ordered)}."
     few = _EXTREME * sum(rate.records for rate in bins)
-    start, finish = (_at(end, ordered) if end.records < few else end.text for end in ends)
+    start, finish = (
+        f"{end.text} (when {_when(end, ordered)})" if end.records < few else end.text
+        for end in ends
+    )
     for verb, rising in (("Rises", bins), ("Falls", bins[::-1])):
         first, last = rising[0], rising[-1]
         never_turns = all(later.high >= earlier.low for earlier, later in pairwise(rising))
