@@ -47,7 +47,8 @@ _IDENTIFIER = re.compile(
 _PATIENT_NAMES = (
     re.compile(rf"(unique )?({_PERSON}) ?(id|identifier|key|nbr|no|num|number|uuid|guid)|u?subjid"),
     re.compile(
-        rf"(.* )?(({_PERSON}) ?(id|identifier|key)|mrn|ssn)|(medical record|nhs) ?(nbr|no|num|number)"
+        rf"(.* )?(({_PERSON}) ?(id|identifier|key)|mrn|ssn)"
+        r"|(medical record|nhs) ?(nbr|no|num|number)"
     ),
     re.compile("patient|subject|participant|seqn|patienthealthsystemstayid"),
     re.compile("id"),
