@@ -114,8 +114,8 @@ class Engine:
 
     def unknown_outcomes(self, target: str) -> dict[float, int]:
         """The numbers such as -9 that are taken as "not known", and how many records have each."""
-        counts = self._counts(target)
-        return {} if counts is None else self.tally.codebook.unknown_outcomes(counts.outcome)
+        study = self._study(target)
+        return {} if study is None else self.tally.codebook.unknown_outcomes(study.counts.outcome)
 
     def counts(self, target: str) -> Counts:
         return self.study(target).counts
