@@ -5,7 +5,7 @@ Besides each member's own term it may have time, pairs of members, and surrogate
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,9 +26,8 @@ _MOST_MENDS = 8
 _JOINT = 0.01
 """The significance level for a pair of members, shared among all their pairs."""
 _PAIRS_AT_ONCE = 3
-_MOST_SURROGATES = 3
-_PRODUCTS = 4
-"""A joint effect is taken to have at most so many times the χ² of its best product."""
+_MOST_SURROGATES = 4
+_FAINT, _CARRIED = 0.3, 0.2
 
 
 class Trial(NamedTuple):
@@ -57,7 +56,8 @@ class Adjustment:
         self._surrogates: list[Term] = []
         self._tried_pairs = Counter[Pair]()
         self._mends = Counter[int]()
-        self._challenges: dict[int, set[frozenset[int]]] = {}
+        self._challenges = Counter[int]()
+        self._tried_surrogates: set[tuple[tuple[int, ...], frozenset[int]]] = set()
         self._trials: dict[Term, Trial] = {}
         self._intercept = intercept(len(records))
         self.crude = self.model = Model([self._intercept], self.responses, records)
@@ -157,36 +157,32 @@ class Adjustment:
         if len(members) < 3:
             return False
         products = self.screen.without_each(members, model, list(map(self.terms_of, members)))
-        fitted = {pair: self._trial(term, [term]).test for pair, term in self.pairs.items()}
         for feature, found in zip(members, products, strict=True):
-            # For each pair of others: the most χ² that the model may be missing of their effect.
-            misfits = {
-                pair: test.statistic - test.df
-                for pair, test in fitted.items()
-                if feature not in pair
-            }
+            pairs = {pair for pair in self.pairs if feature not in pair}
             for at in np.argsort(-found, axis=None)[:_PAIRS_AT_ONCE]:
                 if found.flat[at] > 4 + 2 * math.log(len(members)):
                     first, second = sorted(members[k] for k in divmod(at, len(members)))
-                    misfits[first, second] = (
-                        misfits.get((first, second), 0) + _PRODUCTS * found.flat[at]
-                    )
-            if misfits:
-                self._challenge(feature, misfits)
+                    pairs.add((first, second))
+            if pairs and self._challenges[feature] < _MOST_SURROGATES:
+                self._challenge(feature, pairs)
         return len(self._surrogates) > before
 
-    def _challenge(self, feature: int, misfits: Mapping[Pair, float]) -> None:
-        """A feature can gain no more of a misfit than the share of it that the pair predicts."""
+    def _challenge(self, feature: int, pairs: Collection[Pair]) -> None:
+        """Trees are costly. So the others must account for most of the feature's effect already,
+        or else a pair's coarse grid must carry some of its score."""
         term, test, without = self.trial(feature)
-        bar, values, joint = (test.statistic - test.df) / 4, None, set[int]()
-        for pair in (pair for pair in misfits if misfits[pair] > bar):
-            if values is None:
-                values = self.model.shape(term, test, without)[term.grades]
-            if misfits[pair] * _share_explained(values, self.shapes.cells(*pair)) > bar:
-                joint.update(pair)
-        tried = self._challenges.setdefault(feature, set())
-        if values is not None and joint and joint not in tried and len(tried) < _MOST_SURROGATES:
-            tried.add(frozenset(joint))
+        is_faint = self.model.share_kept(term, test, without, self.crude) < _FAINT
+        direction, residuals = self.model.direction(term, test, without)
+        joint = frozenset(
+            member
+            for pair in pairs
+            if is_faint or _carried(direction, residuals, self.shapes.cells(*pair)) > _CARRIED
+            for member in pair
+        )
+        if joint and (term.features, joint) not in self._tried_surrogates:
+            self._tried_surrogates.add((term.features, joint))
+            self._challenges[feature] += 1
+            values = self.model.shape(term, test, without)[term.grades]
             self._surrogates += filter(None, [surrogate(self.records, sorted(joint), values)])
 
     def _trial(self, term: Term, without: Sequence[Term]) -> Trial:
@@ -196,8 +192,7 @@ class Adjustment:
         return self._trials[term]
 
 
-def _share_explained(values: Floats, cells: Levels) -> float:
-    """The share of some values' variance that lies between cells, beyond chance."""
-    centred, sizes = values - values.mean(), np.bincount(cells)
-    between = (np.bincount(cells, centred) ** 2 / sizes.clip(1)).sum() / (centred @ centred or 1)
-    return float(between - np.count_nonzero(sizes) / len(values))
+def _carried(direction: Floats, residuals: Floats, cells: Levels) -> float:
+    """How much of the score along a direction is left when it is averaged within each cell."""
+    means = np.bincount(cells, direction) / np.bincount(cells).clip(1)
+    return float(means @ np.bincount(cells, residuals) / (direction @ residuals or math.inf))

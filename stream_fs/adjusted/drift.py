@@ -76,15 +76,18 @@ def _drifts_given(records: Graded, keys: Sequence[int]) -> bool:
 def is_sorted(grades: Levels, missing: int = -1) -> bool:
     """Whether the records lie in runs of this column's values, as after sorting by it.
 
-    Missing values are passed over unless there is only one other, since a column that joins or
-    pauses has them in runs too.
+    A later sort key has more runs, but they go one way until the earlier key changes. Missing
+    values are passed over unless there is only one other, since a column that joins or pauses has
+    them in runs too.
     """
     counts = np.bincount(grades)
     if 0 <= missing < len(counts) and np.count_nonzero(np.delete(counts, missing)) > 1:
         grades, counts = grades[grades != missing], np.delete(counts, missing)
-    changes = np.count_nonzero(grades[1:] != grades[:-1])
-    by_chance = len(grades) - counts @ counts / max(len(grades), 1)
-    return bool(changes < by_chance / 5 and changes < max(np.count_nonzero(counts), by_chance / 50))
+    ups, downs = (grades[1:] > grades[:-1]).sum(), (grades[1:] < grades[:-1]).sum()
+    changes, by_chance = ups + downs, len(grades) - counts @ counts / max(len(grades), 1)
+    has_few_runs = changes < max(np.count_nonzero(counts), by_chance / 50)
+    is_later_key = 5 * min(ups, downs) < max(ups, downs) and changes < by_chance / 2
+    return bool((has_few_runs and changes < by_chance / 5) or is_later_key)
 
 
 def _follows_outcome(outcome: Levels) -> bool:

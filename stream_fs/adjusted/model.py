@@ -156,6 +156,14 @@ class Model:
         shape = part.contrasts @ effects
         return shape / (abs(shape).max() or 1)
 
+    def direction(self, term: Term, test: Test, without: Collection[Term]) -> tuple[Floats, Floats]:
+        """For each record, in the response that shows most: what the test found, less all that the
+        model says of it, and the residual. Their product sums to the score."""
+        found = zip(self._effects(term, test, without), self.residuals(without), strict=True)
+        (part, effects), residuals = max(found, key=lambda each: each[0][1] @ each[0][0].scores)
+        known = self.design.predictor(part.slopes @ effects)
+        return (part.contrasts @ effects)[term.grades] - known, residuals
+
     def share_kept(
         self, term: Term, test: Test, without: Collection[Term], crude: "Model"
     ) -> float:

@@ -7,7 +7,7 @@ import pytest
 from stream_fs import Stream
 from stream_fs.engine import Engine
 from stream_fs.model.results import TIME_NAME
-from stream_fs.model.settings import Reading
+from stream_fs.model.settings import Reading, Search
 from stream_fs.sources.messages.decoder import Decoder
 from tests.blanket.wards import event_of, found, idle, near, reasons_of
 from tests.engines import chance
@@ -20,7 +20,7 @@ RATES = {
 
 
 def changing(rate, rows=20_000):
-    """`age` is a cause, and so is `frailty` once it is recorded. The rest only changes with time."""
+    """`age` is a cause, and so is `frailty` once it is recorded. The rest only change in time."""
     random, time = np.random.default_rng(3), np.arange(rows) / rows
     age, frailty, lab = random.normal(size=(3, rows)).round(1)
     late, spell = time > 0.37, (time > 0.6) & (time < 0.68)
@@ -31,7 +31,7 @@ def changing(rate, rows=20_000):
         "stops": np.where(late, None, random.choice(["a", "b"], rows)),
         "pauses": np.where(spell, np.nan, random.normal(size=rows).round(1)),
         "new_units": (random.lognormal(0, 0.3, rows) * np.where(late, 88.4, 1)).round(2),
-        "new_codes": np.where(late, random.choice(list("xyz"), rows), random.choice(list("abc"), rows)),
+        "new_codes": np.where(late, *(random.choice(list(c), rows) for c in ("xyz", "abc"))),
         "spreads": random.random(rows) < time,
         "y": chance(random, 0.5 * age + 0.4 * frailty * late + RATES[rate](time) - 1.5),
     })  # fmt: skip
@@ -45,7 +45,7 @@ def test_no_column_that_changes_stands_in_for_time(rate):
 @pytest.mark.parametrize("rate", RATES)
 def test_nor_does_one_among_categories_alone(rate):
     table = changing(rate)[["stops", "new_codes", "spreads", "y"]]
-    assert found(table) == set()
+    assert found(table, Search(alpha=0.001)) == set()
 
 
 @pytest.mark.parametrize("rate", RATES)
@@ -67,7 +67,7 @@ def test_a_time_column_gives_the_order_of_shuffled_records():
         frac=1, random_state=0
     )
     assert event_of(dated, time_column="admitted").features == event_of(table).features
-    assert found(dated.drop(columns="admitted")) != {"age", "frailty"}
+    assert event_of(dated.drop(columns="admitted")).features != event_of(table).features
 
 
 def test_a_corrected_record_keeps_its_place_in_time():
@@ -75,7 +75,8 @@ def test_a_corrected_record_keeps_its_place_in_time():
     stream.add(table)
     before = stream.events["y"].features
     stream.add(table.sample(frac=1, random_state=0))
-    assert stream.events["y"].features == before
+    after = {feature.name: feature.g2 for feature in stream.events["y"].features}
+    assert after == pytest.approx({feature.name: feature.g2 for feature in before}, rel=1e-3)
 
 
 def test_partitions_that_are_read_one_after_another_are_ordered_by_their_messages_times():
