@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "stability", "prediction", "batches", "commands", "kafka")
-NAMES += ("restart", "reevaluators", "scaling", "cluster", "soak")
+NAMES = ("hospital", "accuracy", "stability", "prediction", "batches", "commands")
+NAMES += ("kafka", "restart", "reevaluators", "scaling", "cluster", "soak")
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

@@ -93,19 +93,20 @@ def run():
     sizes = [f"{size:,} rows" for size in SIZES]
     return f"""## Tables shaped like a hospital's
 
-`benchmarks/scenarios/wards.py` has {len(wards.SCENARIOS)} tables with known causes: proxies, many causes, rare
-extremes, pairs, a ratio, returning patients, hospitals, drift, and three real tables with a drawn
-outcome. Each cell is the mean F1 of `CausalSelector().fit`, the false features a table, and the
-geometric mean of the CPU time. There are {len(SEEDS)} seeds, or one at the largest size, which leaves out the
-real tables. The selector was tuned on these scenarios, with other seeds.
+`benchmarks/scenarios/wards.py` has {len(wards.SCENARIOS)} tables with known causes: proxies, many
+causes, rare extremes, pairs, a ratio, returning patients, hospitals, drift, and three real tables
+with a drawn outcome. Each cell is the mean F1 of `CausalSelector().fit`, the false features a
+table, and the geometric mean of the CPU time. There are {len(SEEDS)} seeds, or one at the largest
+size, which leaves out the real tables. The selector was tuned on these scenarios, with other seeds.
 
-abess (logistic, EBIC) and glmnet (lasso, `lambda.1se` of five folds) get winsorised numbers, medians
-with a missing flag, and dummies. bnlearn (`inter.iamb`, alpha 0.01) gets quartiles.
+abess (logistic, EBIC) and glmnet (lasso, `lambda.1se` of five folds) get winsorised numbers,
+medians with a missing flag, and dummies. bnlearn (`inter.iamb`, alpha 0.01) gets quartiles.
 
 {table(["", *sizes], rows)}
 
-As streams of up to {STREAM:,} rows in batches of {BATCH:,}, with two seeds, the final F1 is **{final:.3f}**,
-and a stream makes **{wrong:.2f}** wrong moves: adding a false feature, or removing a true one.
+As streams of up to {STREAM:,} rows in batches of {BATCH:,}, with two seeds, the final F1 is
+**{final:.3f}**, and a stream makes **{wrong:.2f}** wrong moves: adding a false feature, or removing
+a true one.
 
 The scenarios of `held_out.py` were written before the adjusted test, and played no part in tuning
 it. They have a probit link, effects of the outcome, a rare outcome, four classes and a number.

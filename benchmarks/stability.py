@@ -1,12 +1,13 @@
 """How often a stream's published set moves the wrong way."""
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import bnlearn
 from benchmarks.accuracy import columns, scores
 from benchmarks.data import SEEDS, network, split
 from benchmarks.tables import table
-from stream_fs import CausalSelector
+from stream_fs import CausalSelector, Stream
 from stream_fs.engine import Engine
 from stream_fs.model.settings import Reading
 from stream_fs.sources.frames.arrays import from_frame
@@ -14,6 +15,7 @@ from stream_fs.sources.frames.arrays import from_frame
 NETWORKS = ("child", "alarm", "insurance", "hepar2")
 BATCHES, BATCH = 80, 250
 NOISE_STREAMS, NOISE_BATCHES, NOISE_FEATURES = 200, 200, 100
+HARD_STREAMS, HARD_FEATURES = 60, 30
 WINDOW, WINDOWED_STREAMS = 5_000, 50
 
 
@@ -56,6 +58,33 @@ def false_entries(seed, window=None):
     return entries
 
 
+def ever_published(seed, *, returning, drifting):
+    """Returning patients have a risk of their own and keep their values. With drift, the outcome's
+    rate climbs and jumps, and so do some columns, while others join late or change units."""
+    random, rows = np.random.default_rng(seed), NOISE_BATCHES * BATCH
+    time, half = np.arange(rows)[:, None] / rows, HARD_FEATURES // 2
+    patients = np.arange(rows)
+    if returning:  # Most come back soon, and a few very often.
+        patients = (patients // 4 - random.geometric(0.02, rows)) % (rows // 4)
+        patients = np.where(random.random(rows) < 0.1, patients % 50, patients)
+    X = random.normal(size=(rows, HARD_FEATURES))[patients]
+    X[:, ::2] += random.normal(size=(rows, half))
+    log_odds = returning * 1.2 * random.normal(size=rows)[patients] - 1.5
+    if drifting:
+        late = time > random.uniform(0.2, 0.8)
+        log_odds += (time + 0.7 * late)[:, 0]
+        X[:, 0::5] += 2 * time
+        X[:, 1::5] *= np.where(late, 3, 1)
+        X[:, 2::10] = np.where(late, X[:, 2::10], np.nan)
+    X[:, half:] = np.digitize(X[:, half:], [-0.5, 0.8])
+    frame = pd.DataFrame(X.round(2)).add_prefix("x")
+    frame = frame.assign(patient_id=patients, y=random.logistic(size=rows) < log_odds)
+    with Stream("y") as stream:
+        for first in range(0, rows, BATCH):
+            stream.add(frame[first : first + BATCH])
+        return any(event.added for event in stream.history)
+
+
 def run():
     rows = [
         [
@@ -71,6 +100,11 @@ def run():
     noisy = sum(false_entries(seed) > 0 for seed in range(NOISE_STREAMS))
     entries = sum(false_entries(seed, WINDOW) for seed in range(WINDOWED_STREAMS))
     windows = WINDOWED_STREAMS * NOISE_BATCHES * BATCH // WINDOW
+    seeds = range(1000, 1000 + HARD_STREAMS)
+    returning, drifting, both = (
+        np.mean([ever_published(seed, returning=r, drifting=d) for seed in seeds])
+        for r, d in ((True, False), (False, True), (True, True))
+    )
     return f"""## Stability
 
 Streams of {BATCHES} batches of {BATCH} rows from {", ".join(NETWORKS)}: ten outcomes each,
@@ -82,4 +116,6 @@ and {len(SEEDS)} samples. A wrong move adds a false feature or removes a true on
 Of {NOISE_STREAMS} streams of pure noise ({NOISE_FEATURES} features, {NOISE_BATCHES} batches),
 **{noisy / NOISE_STREAMS:.1%}** ever published a feature; the target is at most 5%. With a window of
 {WINDOW:,} records there were **{entries / windows:.3f}** false entries a window, over {windows}.
+Of {HARD_STREAMS} such streams with {HARD_FEATURES} features, **{returning:.1%}** published with
+returning patients, **{drifting:.1%}** with drift, and **{both:.1%}** with both.
 """

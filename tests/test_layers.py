@@ -6,7 +6,8 @@ from pathlib import Path
 import stream_fs
 
 PACKAGE = Path(stream_fs.__file__).parent
-LAYERS = "model kernels patients cells sources stats adjusted ledger codebook tree tally blanket opinions"
+LAYERS = "model kernels patients cells sources stats adjusted"
+LAYERS += " ledger codebook tree tally blanket opinions"
 LAYERS += " engine store kafka service cluster stream estimators report cli __main__ __init__"
 
 

@@ -39,9 +39,8 @@ def test_a_proxy_of_a_joint_effect_is_not_selected(random, rows, joint):
         "alarm": (effect > 0.8) ^ (random.random(rows) < 0.1),
     }
     y = chance(random, 1.3 * effect - 2)
-    assert found({"a": a, "b": b, "c": c, **proxies, "y": y}) == set(
-        "abc" if "three" in joint else "ab"
-    )
+    selected = found({"a": a, "b": b, "c": c, **proxies, "y": y}, Search(alpha=0.001))
+    assert selected == set("abc" if "three" in joint else "ab")
 
 
 def test_risk_in_a_rare_extreme_or_at_both_ends_is_found(random):
