@@ -47,6 +47,7 @@ broker: .venv/.tools
 	@$(BIN)/python -m tests.broker
 
 bench: .venv/.tools
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement pyproject.toml --extra bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/uv:

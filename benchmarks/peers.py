@@ -9,7 +9,7 @@ PEERS = Path(os.environ.get("STREAM_FS_PEERS", ".cache/peers")).absolute()
 
 
 def rscript(peer, script, *args):
-    """What `script` prints. `peer` is bnlearn or praznik; data.table is there too."""
+    """What `script` prints. `peer` is bnlearn, glmnet or praznik; data.table is there too."""
     program = PEERS / peer / "bin" / "Rscript"
     if not program.exists():
         create = ["micromamba", "create", "-qyp", PEERS / peer, "-c", "conda-forge"]

@@ -47,11 +47,12 @@ class Tracker:
     """The evidence of the members that the adjusted test keeps."""
     evidence_at: list[int] = field(default_factory=list)
     """How many records had arrived, and how many were held, when that evidence was taken."""
-
-    def __post_init__(self) -> None:
-        self._reviewed_at = (0, 0)
-        self._watched: Floats | None = None
-        """Each feature's z-score at the last review. It is not stored, so a restart reviews."""
+    reviewed_at: list[int] = field(default_factory=list)
+    """The same at the last review."""
+    reviewed_with: str = ""
+    """The settings of that review. Empty if a review is due."""
+    watched: list[float] = field(default_factory=list)
+    """Each feature's z-score at that review, unless it was exact."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -62,7 +63,7 @@ class Tracker:
         return cls(**{**data, "event": Event.from_dict(data["event"]), "adjusted": adjusted})
 
     def continue_from(self, event: Event) -> None:
-        self.event, self._watched = event, None
+        self.event, self.reviewed_with = event, ""
         self.members = {name: self.members.get(name) for name in event.names}
         self.adjusted = {f.name: f for f in event.features if f.test == "adjusted"}
 
@@ -71,7 +72,7 @@ class Tracker:
         if study is not None:
             review = Review(study, Climber.of(study.counts, search))
             self.suspects = []
-            self._keep(study.counts, review.select(), arrived)
+            self._keep(review, review.select(), arrived)
             self._screen(review, arrived, g2.WORK)
         self.searched_at = arrived
         return self._publish(
@@ -85,7 +86,7 @@ class Tracker:
             self._look(Review(study, Climber.of(counts, search, stream=True)), arrived)
         else:
             self.members, self.adjusted, self.suspects, self.without_leaks = {}, {}, [], None
-            self._watched = None
+            self.reviewed_with = ""
         status, last = g2.status(counts, self.members), self.event
         same = self.members.keys() == set(last.names) and {*self.suspects} == {
             *last.suspected_leaks
@@ -145,18 +146,18 @@ class Tracker:
             self.searched_at, max(counts.records, _RARELY)
         ):
             self.searched_at = arrived
-        due = afresh or self._watched is None or len(held) < len(names)
+        due = afresh or self.reviewed_with != repr(climber.search) or len(held) < len(names)
         if climber.is_classic:
-            self._keep(counts, Selection(climber.climb({})), arrived)
+            self._keep(review, Selection(climber.climb({})), arrived)
         elif self.is_exact and review.study.is_plain:
             proposed = g2.follow(climber, held, afresh=afresh)
             if due or proposed != held:
-                self._keep(counts, review.judge(held, proposed), arrived)
+                self._keep(review, review.judge(held, proposed), arrived)
         elif due or self.is_exact or self._has_moved(counts, arrived):
             # Where the table test could not vouch for a member, it need not be asked so often.
             asked = (afresh or not self.adjusted) and review.is_valid(held)
             proposed = g2.follow(climber, held, afresh=afresh) if asked else held
-            self._keep(counts, review.judge(held, proposed), arrived)
+            self._keep(review, review.judge(held, proposed), arrived)
         elif names:
             return
         stale = (arrived - self.screened_at) * _LEAK_CHECKS_PER_DOUBLING >= counts.records
@@ -164,22 +165,23 @@ class Tracker:
             self._screen(review, arrived, 0)
 
     def _has_moved(self, counts: Counts, arrived: int) -> bool:
-        assert self._watched is not None
-        then, records = self._reviewed_at
+        then, records = self.reviewed_at
         if max(arrived - then, abs(counts.records - records)) >= REVIEW_SHARE * records:
             return True
         now = _z_scores(counts)
-        before = np.pad(self._watched, (0, len(now) - len(self._watched)))
+        before = np.pad(self.watched[: len(now)], (0, max(len(now) - len(self.watched), 0)))
         return bool((abs(now - before) > np.maximum(_MOVED, _MOVED_SHARE * before)).any())
 
-    def _keep(self, counts: Counts, selection: Selection, arrived: int) -> None:
+    def _keep(self, review: Review, selection: Selection, arrived: int) -> None:
+        counts = review.study.counts
         names = counts.names
         self.members = {
             names[feature]: None if given is None else [names[other] for other in given]
             for feature, given in selection.members.items()
         }
-        self.is_exact, self._reviewed_at = selection.is_exact, (arrived, counts.records)
-        self._watched = _z_scores(counts)
+        self.is_exact, self.reviewed_at = selection.is_exact, [arrived, counts.records]
+        self.reviewed_with = repr(review.climber.search)
+        self.watched = [] if self.is_exact else _z_scores(counts).round(1).tolist()
         self._keep_evidence(counts, selection, arrived)
 
     def _keep_evidence(self, counts: Counts, selection: Selection, arrived: int) -> None:

@@ -70,3 +70,18 @@ def test_a_few_corrections_that_undo_a_feature_remove_it_at_once():
     stream.add(wrong)
     assert "cold" in stream.features()
     assert stream.add(table[table.cold])[0].removed == ("cold",)
+
+
+def test_a_restart_reviews_the_set_only_under_new_settings(tmp_path):
+    random = np.random.default_rng(0)
+    age, lab = random.normal(size=(2, 6020)).round(1)
+    table = pd.DataFrame({"age": age, "lab": lab, "y": chance(random, age + 0.25 * lab)})
+
+    def restarted(rows, **settings):
+        with Stream("y", state=tmp_path, **settings) as stream:
+            stream.add(table[rows])
+            return stream.features(), stream._engine._trackers["y"].reviewed_at
+
+    assert restarted(slice(6000)) == (("age", "lab"), [6000, 6000])
+    assert restarted(slice(6000, 6010)) == (("age", "lab"), [6000, 6000])
+    assert restarted(slice(6010, None), max_features=1) == (("age",), [6020, 6020])
