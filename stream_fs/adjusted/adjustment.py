@@ -14,10 +14,10 @@ import numpy as np
 from stream_fs.adjusted import drift
 from stream_fs.adjusted.grades import Graded
 from stream_fs.adjusted.model import Model, Test
-from stream_fs.adjusted.pairs import Pair, Screen
+from stream_fs.adjusted.pairs import Pair, Screen, log_pair_weight
 from stream_fs.adjusted.responses import responses
 from stream_fs.adjusted.surrogates import surrogate
-from stream_fs.adjusted.terms import Shapes, Term, intercept
+from stream_fs.adjusted.terms import TIME, Shapes, Term, intercept
 from stream_fs.kernels.arrays import Floats, Levels
 
 _MISFIT = math.log(1e-4)
@@ -57,7 +57,7 @@ class Adjustment:
         self._tried_pairs = Counter[Pair]()
         self._mends = Counter[int]()
         self._challenges = Counter[int]()
-        self._tried_surrogates: set[tuple[tuple[int, ...], frozenset[int]]] = set()
+        self._attempts: set[tuple[object, ...]] = set()
         self._trials: dict[Term, Trial] = {}
         self._intercept = intercept(len(records))
         self.crude = self.model = Model([self._intercept], self.responses, records)
@@ -111,8 +111,7 @@ class Adjustment:
         return min(trials, key=lambda trial: trial.test.log_p)
 
     def as_pair(self, test: Test) -> Test:
-        partners = max(len(self.candidates) - 1, 1)
-        return test._replace(log_weight=test.log_weight - math.log(partners))
+        return test._replace(log_weight=test.log_weight + log_pair_weight(len(self.candidates)))
 
     def evidence(self, feature: int) -> Test:
         """A member's test given the other members, or another feature's given them all."""
@@ -149,41 +148,45 @@ class Adjustment:
         return before != (self.members, len(self.pairs))
 
     def challenge(self) -> bool:
-        """Add a surrogate for each member that may owe its place to the joint effect of others.
+        """Add a surrogate for each member that may owe its place to the joint effect of others, or
+        of another and time. Returns whether any was added."""
+        before = len(self._surrogates)
+        for feature, pairs in self._pairs_of_others():
+            if self._challenges[feature] == _MOST_SURROGATES:
+                continue
+            term, test, without = trial = self.trial(feature)
+            joint = sorted(self._carriers(trial, pairs)) if pairs else []
+            if len(term.features) > 1 and feature in self.order.changing - self.order.sorted_by:
+                joint = [TIME, *sorted({*joint, *term.features} - {feature})]
+            if joint and (attempt := (term.features, *joint)) not in self._attempts:
+                self._attempts.add(attempt)
+                self._challenges[feature] += 1
+                terms = [self._time[0] if f == TIME else self.single(f) for f in joint]
+                values = self.model.shape(term, test, without)[term.grades]
+                self._surrogates += filter(None, [surrogate(self.records, terms, values)])
+        return len(self._surrogates) > before
 
-        Returns whether any was added.
-        """
-        members, model, before = list(self.members), self.model, len(self._surrogates)
-        if len(members) < 3:
-            return False
-        products = self.screen.without_each(members, model, list(map(self.terms_of, members)))
+    def _pairs_of_others(self) -> Iterator[tuple[int, set[Pair]]]:
+        """For each member: the pairs of others that are fitted, or that would show without it."""
+        members = list(self.members)
+        if len(members) < 2:
+            return
+        products = self.screen.without_each(members, self.model, list(map(self.terms_of, members)))
         for feature, found in zip(members, products, strict=True):
             pairs = {pair for pair in self.pairs if feature not in pair}
             for at in np.argsort(-found, axis=None)[:_PAIRS_AT_ONCE]:
                 if found.flat[at] > 4 + 2 * math.log(len(members)):
                     first, second = sorted(members[k] for k in divmod(at, len(members)))
                     pairs.add((first, second))
-            if pairs and self._challenges[feature] < _MOST_SURROGATES:
-                self._challenge(feature, pairs)
-        return len(self._surrogates) > before
+            yield feature, pairs
 
-    def _challenge(self, feature: int, pairs: Collection[Pair]) -> None:
-        """Trees are costly. So the others must account for most of the feature's effect already,
-        or else a pair's coarse grid must carry some of its score."""
-        term, test, without = self.trial(feature)
-        is_faint = self.model.share_kept(term, test, without, self.crude) < _FAINT
-        direction, residuals = self.model.direction(term, test, without)
-        joint = frozenset(
-            member
-            for pair in pairs
-            if is_faint or _carried(direction, residuals, self.shapes.cells(*pair)) > _CARRIED
-            for member in pair
-        )
-        if joint and (term.features, joint) not in self._tried_surrogates:
-            self._tried_surrogates.add((term.features, joint))
-            self._challenges[feature] += 1
-            values = self.model.shape(term, test, without)[term.grades]
-            self._surrogates += filter(None, [surrogate(self.records, sorted(joint), values)])
+    def _carriers(self, trial: Trial, pairs: Collection[Pair]) -> set[int]:
+        """The features from which to grow trees, which are costly. All, if the model accounts for
+        most of the effect already, or else those whose coarse grid carries some of its score."""
+        if self.model.share_kept(*trial, self.crude) >= _FAINT:
+            score = self.model.direction(*trial)
+            pairs = [p for p in pairs if _carried(*score, self.shapes.cells(*p)) > _CARRIED]
+        return {feature for pair in pairs for feature in pair}
 
     def _trial(self, term: Term, without: Sequence[Term]) -> Trial:
         """Remembered until the model changes."""

@@ -23,6 +23,9 @@ _SURE = np.log(1e-7)
 _LIKELY = np.log(1e-3)
 _SLICES = 32
 _MOST_KEYS = 8
+_BANDED = 0.85
+"""The order gives this share of a number's ranks after a sort by three or more of its bands. A
+change of units gives three quarters at most."""
 _CURVE_STEPS = 64
 _MOST_JUMPS = MOST_GRADES - _CURVE_STEPS
 _ABRUPT, _LEAST_SHARE = 40.0, 0.001
@@ -55,11 +58,7 @@ class Order(NamedTuple):
         changes = bool(_drift(classes[None], np.zeros(1, int))[0])
         if records.timed:
             return cls(changing, outcome_changes=changes)
-        keys = [
-            f
-            for f in candidates
-            if f in changing and is_sorted(records.grades[f], records.missing[f])
-        ]
+        keys = [f for f in candidates if f in changing and _is_key(records, f)]
         if _follows_outcome(classes) or (keys and not _drifts_given(records, keys[:_MOST_KEYS])):
             return cls()
         return cls(changing, frozenset(keys), changes)
@@ -71,6 +70,18 @@ def _drifts_given(records: Graded, keys: Sequence[int]) -> bool:
     model = Model([intercept(len(records)), *map(shapes.single, keys)], asked, records)
     time = time_term(len(records), ())
     return bool(asked) and model.likelihood_ratio(time, model.test(time)).log_p < _LIKELY
+
+
+def _is_key(records: Graded, feature: int) -> bool:
+    """Whether the records seem sorted by a feature, or by bands of it, such as decades of age."""
+    grades, numbers = records.grades[feature], len(records.scales[feature].numbers)
+    if is_sorted(grades, records.missing[feature]):
+        return True
+    table = _sliced(grades, _SLICES)[:numbers]
+    counts = table.sum(axis=1)
+    ranks = counts.cumsum() - counts / 2 - counts.sum() / 2
+    between = ((ranks @ table) ** 2 / table.sum(axis=0).clip(1)).sum()
+    return bool(between > _BANDED * (counts @ ranks**2))
 
 
 def is_sorted(grades: Levels, missing: int = -1) -> bool:

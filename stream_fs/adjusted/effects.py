@@ -16,7 +16,7 @@ from stream_fs.model.results import Effect
 _Z = 1.96
 _QUARTILES = 1.349
 """How far apart they are, in normal scores."""
-_COMMON = 0.05
+COMMON_SHARE = 0.05
 """A level is compared with the rest if it has this share of the records."""
 _MOST_OF_IT = 0.8
 _IMPLIED, _PRIOR_ONLY = 0.02, 2.0
@@ -57,11 +57,13 @@ def is_implied(adjustment: Adjustment, feature: int) -> bool:
 
 
 def accounting_for(adjustment: Adjustment, feature: int, shape: Floats) -> list[int]:
-    """The members, or `TIME`, whose effects go along most with this function of a feature."""
-    model, term, shares = adjustment.model, adjustment.single(feature), Counter[int]()
-    for fit, estimate in zip(model.fits, model.estimates(), strict=True):
-        sums = fit.sums(term)[1]
-        along = sums @ (shape - sums[0] @ shape / sums[0].sum()) * estimate.coefficients
+    """The members, or `TIME`, through which this function of a feature is tied to the outcome."""
+    model, own, shares = adjustment.model, adjustment.terms_of(feature), Counter[int]()
+    parts = model.project(adjustment.single(feature), shape[:, None], own)
+    for fit, estimate, part in zip(model.fits, model.estimates(own), parts, strict=True):
+        weights, predictor = fit.working.weights, model.design.predictor(estimate.coefficients)
+        centred = predictor - weights @ predictor / weights.sum()
+        along = model.design.scores(weights * centred) * part.slopes[:, 0]
         for other in model.terms:
             if feature not in other.features:
                 share = abs(along[model.design.places[other]].sum())
@@ -94,7 +96,7 @@ def _comparisons(adjustment: Adjustment, feature: int) -> Floats:
     counts = adjustment.records.counts(feature)
     ordered = len(numbers) if len(numbers) > 2 else 0
     levels = np.arange(ordered, size)
-    least = _COMMON * counts.sum()
+    least = COMMON_SHARE * counts.sum()
     if not ordered:  # The commonest value is always compared with the next, however rare that is.
         values = counts[levels != adjustment.records.missing[feature]]
         least = min(least, np.sort(values[values > 0])[-2:].min(initial=len(adjustment.records)))

@@ -1,5 +1,6 @@
 """Finds the pairs of features whose product predicts a model's residuals, all pairs at once."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -22,6 +23,14 @@ _BLOCK = 1 << 12
 _MOST_PAIRS = 100
 _MOST_LEVELS = 3
 """A category is screened by so many of its commonest levels."""
+
+
+def log_pair_weight(features: int) -> float:
+    """The log of a pair's significance level, as a share of one feature's.
+
+    Few features matter only together, so all pairs get a tenth of what all features get.
+    """
+    return -math.log(5 * max(features - 1, 1))
 
 
 class Screen:

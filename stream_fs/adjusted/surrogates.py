@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_fs.adjusted.grades import MOST_GRADES, Graded
-from stream_fs.adjusted.terms import Term
+from stream_fs.adjusted.terms import TIME, Term
 from stream_fs.kernels.arrays import Floats, Ints, Levels
 from stream_fs.kernels.jit import kernel
 
@@ -21,10 +21,13 @@ _WORTH = 12.0
 """A split must gain this χ², and as much again as it adds cells."""
 
 
-def surrogate(records: Graded, predictors: Sequence[int], values: Floats) -> Term | None:
-    """`values` are what is to be predicted, one for each record."""
-    grades = records.grades[list(predictors)]
-    ordered = np.array([len(records.scales[feature].numbers) for feature in predictors])
+def surrogate(records: Graded, terms: Sequence[Term], values: Floats) -> Term | None:
+    """Predicts `values`, one for each record, from the terms of single features or of time."""
+    predictors = [term.features[0] for term in terms]
+    grades = np.stack([term.grades for term in terms])
+    ordered = np.array(
+        [MOST_GRADES if f == TIME else len(records.scales[f].numbers) for f in predictors]
+    )
     stride = -(-len(values) // _MOST_ROWS)
     sample, left = np.ascontiguousarray(grades[:, ::stride]), values[::stride].copy()
     middles = [int(np.median(column)) for column in sample]

@@ -15,7 +15,7 @@ from stream_fs.adjusted import drift
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.grades import Graded
 from stream_fs.adjusted.model import Test
-from stream_fs.adjusted.pairs import MOST_FEATURES, Screen
+from stream_fs.adjusted.pairs import MOST_FEATURES, Screen, log_pair_weight
 from stream_fs.adjusted.responses import within_strata
 from stream_fs.adjusted.study import Study
 from stream_fs.adjusted.terms import Shapes
@@ -144,7 +144,7 @@ class Review:
         """Admit two features that matter only together, which no step of the climb can see."""
         climber, records = self.climber, self.records
         screen = Screen(records, Shapes(records, 0))
-        limit = climber.enter - math.log(max(len(self.candidates) - 1, 1))
+        limit = climber.enter + log_pair_weight(len(self.candidates))
         while len(members) + 2 <= (climber.search.max_features or math.inf):
             outsiders = [feature for feature in self.candidates if feature not in members]
             if not 2 <= len(outsiders) <= MOST_FEATURES:

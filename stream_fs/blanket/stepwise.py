@@ -7,7 +7,7 @@ from itertools import islice
 
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.model import Test
-from stream_fs.adjusted.pairs import MOST_FEATURES
+from stream_fs.adjusted.pairs import MOST_FEATURES, log_pair_weight
 from stream_fs.adjusted.terms import Term
 from stream_fs.blanket.climber import Climber
 
@@ -128,7 +128,7 @@ class Stepwise:
         left = every if len(every) <= MOST_FEATURES else list(members)
         if not left or len(members) >= self._most:
             return False
-        limit = self._enter - math.log(max(len(every) - 1, 1))
+        limit = self._enter + log_pair_weight(len(every))
         fitting = (
             pair
             for pair in adjustment.strongest_pairs(left, every, limit)

@@ -74,9 +74,13 @@ def patient_column(left_out: Mapping[str, str], reading: Reading) -> str | None:
     """Which of some left-out fields, each with its reason, says whose a record is.
 
     Without `--patient` it is the identifier whose name says so most plainly. It has a bearing on
-    the tests only if its values repeat.
+    the tests only if its values repeat. Excluding it only says that it is no feature.
     """
     if reading.patient is not None:
         return reading.patient if left_out.get(reading.patient) == "patient" else None
-    ranks = {name: patient_rank(name) for name, why in left_out.items() if why == "identifier"}
+    ranks = {
+        name: patient_rank(name)
+        for name, why in left_out.items()
+        if why == "identifier" or (why == "excluded" and name not in reading.columns)
+    }
     return min((name for name in ranks if ranks[name]), key=lambda n: (ranks[n], n), default=None)

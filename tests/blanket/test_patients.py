@@ -43,6 +43,12 @@ def test_it_can_be_named_and_then_goes_before_any_other(stays):
         Stream("y", patient="y")
 
 
+@pytest.mark.parametrize("reading", [{"exclude": ("patient_id",)}, {"include": ("[!p]*",)}])
+def test_the_tests_go_by_a_patient_column_that_is_left_out_of_the_features(stays, reading):
+    table = stays.rename(columns={"who": "patient_id"})
+    assert looked_at(table, **reading).events["y"].names == ("urgent",)
+
+
 def test_groups_name_the_patients_of_an_estimator(stays):
     X, y, groups = stays.drop(columns=["who", "y"]), stays["y"], stays["who"]
     assert CausalSelector().fit(X, y, groups=groups).selected_ == ("urgent",)

@@ -56,6 +56,14 @@ def test_nor_is_one_ever_published(rate):
     assert {name for event in stream.history for name in event.added} == {"age", "frailty"}
 
 
+@pytest.mark.parametrize("column", ["joins", "new_units", "new_codes", "spreads"])
+def test_nor_does_one_stand_in_for_time_when_a_cause_s_effect_changes(column):
+    table, random = changing("jumps"), np.random.default_rng(0)
+    late = table.joins.notna().to_numpy()
+    outcome = chance(random, table.age.to_numpy() * np.where(late, 1.2, 0.1) - 1)
+    assert found(table[["age", column]].assign(y=outcome), Search(alpha=0.001)) == {"age"}
+
+
 def test_time_is_named_as_what_explains_such_a_column_away():
     reason = reasons_of(changing("drifts"))["spreads"]
     assert (reason.verdict, reason.explained_by) == ("explained_away", (TIME_NAME,))
@@ -113,6 +121,12 @@ def test_a_sorted_table_gives_what_a_shuffled_one_does(steady, by, ascending):
     assert (
         event_of(steady.sort_values(by, ascending=ascending)).features == event_of(steady).features
     )
+
+
+@pytest.mark.parametrize("years", [5, 15])
+def test_so_does_one_sorted_by_bands_of_a_number(steady, years):
+    banded = steady.iloc[np.argsort(steady.age // years, kind="stable")]
+    assert event_of(banded).features == event_of(steady).features
 
 
 def test_so_does_one_sorted_by_an_excluded_column_that_follows_the_outcome(steady):
