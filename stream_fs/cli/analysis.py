@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -83,7 +83,7 @@ def select(
     engine = source.selected(search, cluster)
     others = [other for other in REEVALUATORS if selector in (other, "all")]
     for event in engine.events.values():
-        opinions = [_opinion(engine, event, other, redundancy) for other in others]
+        opinions = list(_opinions(engine, event, others, redundancy)) if others else []
         if json:
             if selector not in REEVALUATORS:
                 show_json(event.to_dict())
@@ -102,16 +102,16 @@ def select(
         log.info("Left out: %s", line)
 
 
-def _opinion(
-    engine: "Engine", event: Event, selector: Reevaluator, redundancy: "Redundancy"
-) -> Opinion:
-    from stream_fs.opinions.opinions import second_opinion
+def _opinions(
+    engine: "Engine", event: Event, selectors: Sequence[Reevaluator], redundancy: "Redundancy"
+) -> Iterator[Opinion]:
+    from stream_fs.opinions.opinions import Comparison
 
-    with progress(f"Selecting with {selector}"):
-        sample = engine.sample(event.target, SAMPLE_ROWS)
-        return second_opinion(
-            selector, sample, event.names, engine.search.max_features, redundancy=redundancy
-        )
+    comparison = Comparison(engine.sample(event.target, SAMPLE_ROWS), engine.search, event.names)
+    for selector in selectors:
+        with progress(f"Selecting with {selector}"):
+            opinion = comparison.opinion(selector, redundancy)
+        yield opinion
 
 
 def explain(

@@ -10,9 +10,17 @@ from stream_fs.model.phrases import SELECTORS, listed, plural
 from stream_fs.model.results import ColumnReading, Event, Feature, Reason, Totals
 
 _EVIDENCE = ("information", "G²", "df", "p")
+_TESTS = {"g2": "table", "adjusted": "adjusted"}
+_MEASURES = {"odds_ratio": "odds ratio", "difference": "difference in SDs"}
 _LEAK = ("suspected leak", "bold yellow")
 _MOST_LEVELS = 6
-_VERDICTS = ("explained_away", "independent", "too_little_data", "left_out")
+_VERDICTS = {
+    "related": "related, but not shown to add",
+    "explained_away": "explained away",
+    "too_little_data": "undecided: too little data to tell",
+    "independent": "independent",
+    "left_out": "left out",
+}
 
 
 def p_value(log10_p: float) -> str:
@@ -23,6 +31,16 @@ def _evidence(test: Feature | None) -> list[str]:
     if test is None:
         return [""] * len(_EVIDENCE)
     return [f"{test.information:.4f}", f"{test.g2:,.1f}", f"{test.df:,.1f}", p_value(test.log10_p)]
+
+
+def _mark(feature: Feature | None) -> Part:
+    return _LEAK if feature and feature.suspected_leak else ""
+
+
+def _leaks(event: Event) -> list[str]:
+    """An event of an earlier release has only the marks on its features."""
+    marked = (feature.name for feature in event.features if feature.suspected_leak)
+    return list(dict.fromkeys((*marked, *event.suspected_leaks)))
 
 
 def heading(event: Event) -> None:
@@ -36,15 +54,15 @@ def selection(event: Event) -> None:
     heading(event)
     if event.features:
         rows: list[list[Part]] = [
-            [(feature.name, "cyan"), *_evidence(feature), _LEAK if feature.suspected_leak else ""]
+            [(feature.name, "cyan"), *_evidence(feature), _TESTS[feature.test], _mark(feature)]
             for feature in sorted(event.features, key=lambda feature: feature.log10_p)
         ]
-        show_table(["feature", *_EVIDENCE, ""], rows, right=range(1, 5))
+        show_table(["feature", *_EVIDENCE, "test", ""], rows, right=range(1, 5))
     leak_advice(event)
 
 
 def leak_advice(event: Event) -> None:
-    if leaks := [feature.name for feature in event.features if feature.suspected_leak]:
+    if leaks := _leaks(event):
         say(("Suspected leak: ", "bold yellow"), listed(leaks), ".")
         say("If that is filled in after the outcome, it hides true causes: use --exclude.")
         if event.without_leaks is not None:
@@ -54,7 +72,7 @@ def leak_advice(event: Event) -> None:
 
 def change(event: Event, *, label: str) -> None:
     """One line for one revision."""
-    leaks = {feature.name for feature in event.features if feature.suspected_leak}
+    leaks = _leaks(event)
     moves: list[Part] = [
         (f"  +{name}{' (suspected leak)' if name in leaks else ''}", "green")
         for name in event.added
@@ -62,6 +80,8 @@ def change(event: Event, *, label: str) -> None:
     moves += [(f"  -{name}", "red") for name in event.removed]
     if not moves:
         moves.append(f"  {phrases.NO_FEATURES.get(event.status, 'The same features.')}")
+    if others := [name for name in leaks if name not in event.added]:
+        moves.append((f"  (suspected leak: {', '.join(others)})", "yellow"))
     say((label, "dim"), f"revision {event.revision:<2} {event.records:>7,} records", *moves)
 
 
@@ -80,14 +100,15 @@ def reasons(target: str, found: Sequence[Reason]) -> None:
     selected = [reason for reason in found if reason.verdict == "selected"]
     others = sorted(
         (reason for reason in found if reason.verdict != "selected"),
-        key=lambda reason: _VERDICTS.index(reason.verdict),
+        key=lambda reason: list(_VERDICTS).index(reason.verdict),
     )
     for reason in selected:
         assert reason.evidence is not None
         information, g2, df, p = _evidence(reason.evidence)
         say()
         say("  ", (reason.name, "bold cyan"), " is selected")
-        say(f"    It adds {information} nats about {target} (G² {g2}, df {df}, p {p}).")
+        test = f"{_TESTS[reason.evidence.test]} test: G² {g2}, df {df}, p {p}"
+        say(f"    It adds {information} nats about {target} ({test}).")
         if reason.evidence.suspected_leak:
             say("    ", ("It all but decides the outcome, so it is a suspected leak.", "yellow"))
         if not reason.only_with:
@@ -95,22 +116,39 @@ def reasons(target: str, found: Sequence[Reason]) -> None:
         for remark in phrases.remarks(reason):
             say(f"    {remark}")
     if others:
-        rows = [
-            [reason.name, _evidence(reason.evidence)[-1], _why_not(reason)] for reason in others
+        _not_selected(others)
+
+
+def _not_selected(others: Sequence[Reason]) -> None:
+    rows: list[list[Part]] = [
+        [
+            reason.name,
+            _evidence(reason.evidence)[-1],
+            _why_not(reason),
+            phrases.interval(reason.effect) if reason.effect else "",
+            _mark(reason.evidence),
         ]
-        show_table(["not selected", "p", "why"], rows, right=[1])
+        for reason in others
+    ]
+    measure = next((_MEASURES[reason.effect.measure] for reason in others if reason.effect), "")
+    show_table(["not selected", "p", "why", measure, ""], rows, right=[1])
+    if measure:
+        say("Each range is a 95% interval, given the selected features.")
 
 
 def _why_not(reason: Reason) -> str:
     if reason.verdict == "left_out":
         return f"left out: {phrases.left_out(reason.left_out_as)}"
     if reason.verdict == "explained_away":
-        return f"explained away by {listed(reason.explained_by or ['the set as a whole'])}"
-    return "independent" if reason.verdict == "independent" else "too little data to tell"
+        by = phrases.spoken(reason.explained_by) or ["the set as a whole"]
+        return f"explained away by {listed(by)}"
+    return _VERDICTS[reason.verdict]
 
 
 def columns(found: Sequence[ColumnReading]) -> None:
     def row(column: ColumnReading) -> list[Part]:
+        if column.is_patient:
+            return [column.name, "patient", "", "not a feature: the tests go by patient"]
         if not column.used and column.kind != "outcome":
             why = f"left out: {phrases.left_out(column.kind)}"
             return [(column.name, "dim"), (column.kind, "dim"), "", (why, "dim")]
@@ -149,7 +187,7 @@ def opinion_summary(found: Opinion) -> str:
 
 def side_by_side(event: Event, opinions: Sequence[Opinion]) -> None:
     sets = [event.names, *(found.names for found in opinions)]
-    leaks = {feature.name for feature in event.features if feature.suspected_leak}
+    leaks = _leaks(event)
     rows: list[list[Part]] = [
         [
             (name, "yellow" if name in leaks else "cyan"),

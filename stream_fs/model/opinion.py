@@ -51,6 +51,6 @@ class Opinion(Published):
     g2_features: tuple[str, ...] | None = None
     """The G² set that it was compared with, if any."""
     g2_score: float | None = None
-    """That set's score on the same folds. It was chosen on all records, which flatters it."""
+    """The main search's score on the same folds, with selection inside each."""
     agreement: float | None = None
     """The features in both sets, as a share of those in either (Jaccard). 1 if both are empty."""

@@ -1,10 +1,11 @@
 """Results in plain words, as both the terminal and the report say them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
-from stream_fs.model.results import ColumnReading, Reason, Status
+from stream_fs.model.results import TIME_NAME, ColumnReading, Effect, Reason, Status
 
 SELECTORS = {"g2": "G²", "g2-classic": "G² classic", "su-msu": "SU/MSU", "bn-rough": "BN-rough"}
 
@@ -22,6 +23,7 @@ LEFT_OUT = {
     "empty": "never filled in",
     "excluded": "excluded by the settings",
     "key": "the record's key",
+    "patient": "the patient column",
     "time": "the time column",
     "outcome": "another outcome",
     "list": "a list, whose codes are tested one by one",
@@ -42,6 +44,7 @@ TOTALS = {
 """What each field of `Totals` means."""
 
 _MOST_NAMED = 20
+_WIDEST = 10
 _UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
@@ -58,6 +61,10 @@ def printable(text: str) -> str:
 def listed(names: Iterable[str], last: str = "and") -> str:
     *others, final = [*names] or ["none"]
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def spoken(names: Iterable[str]) -> list[str]:
+    return ["change over time" if name == TIME_NAME else name for name in names]
 
 
 def label_order(label: str) -> tuple[bool, str]:
@@ -79,7 +86,8 @@ def left_out_line(columns: Sequence[ColumnReading]) -> str:
     by_kind: dict[str, list[str]] = {}
     for column in columns:
         if not (column.used or column.kind == "list" or column.name.startswith(codes)):
-            by_kind.setdefault(column.kind, []).append(column.name)
+            kind = "patient" if column.is_patient else column.kind
+            by_kind.setdefault(kind, []).append(column.name)
     groups = [f"{first_few(names, _MOST_NAMED, ', ')} ({kind})" for kind, names in by_kind.items()]
     return "; ".join(groups)
 
@@ -87,6 +95,15 @@ def left_out_line(columns: Sequence[ColumnReading]) -> str:
 def first_few(names: Sequence[str], most: int, separator: str) -> str:
     more = [f"and {len(names) - most:,} more"] if len(names) > most else []
     return separator.join([*names[:most], *more])
+
+
+def interval(effect: Effect) -> str:
+    """Widened to a round figure at each end."""
+    digits = 2 if effect.measure == "difference" else 1
+    ends = ((math.floor, effect.low), (math.ceil, effect.high))
+    low, high = (rounding(round(end * 10**digits, 6)) / 10**digits for rounding, end in ends)
+    top = f"{high:.{digits}f}" if high <= _WIDEST else f"over {_WIDEST}"
+    return f"{min(low, _WIDEST):.{digits}f} to {top}".replace("-", "\N{MINUS SIGN}")
 
 
 def remarks(reason: Reason) -> list[str]:
@@ -97,7 +114,7 @@ def remarks(reason: Reason) -> list[str]:
     if reason.signal == "both":
         said.append("Both its value and whether it was recorded matter.")
     if reason.only_with:
-        said.append(f"It matters only together with {listed(reason.only_with)}.")
+        said.append(f"It matters only together with {listed(spoken(reason.only_with))}.")
     if reason.stand_ins:
         said.append(f"{listed(reason.stand_ins, 'or')} could stand in for it.")
     return said

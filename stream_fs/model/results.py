@@ -111,7 +111,7 @@ class ColumnReading:
     name: str
     kind: str
     """number, category, outcome, list, or for a column left out the reason: identifier, text,
-    timestamp, constant, empty, excluded, key or time."""
+    timestamp, constant, empty, excluded, key, patient or time."""
     used: bool
     levels: tuple[str, ...] = ()
     """A label for each level. A value that fewer than 11 records share is not named."""

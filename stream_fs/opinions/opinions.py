@@ -75,19 +75,6 @@ class Comparison:
         )
 
 
-def second_opinion(
-    selector: Reevaluator,
-    sample: Sample,
-    g2_set: Sequence[str] | None = None,
-    max_features: int | None = None,
-    *,
-    redundancy: su_msu.Redundancy = "outcome",
-) -> Opinion:
-    """One opinion, beside the default search."""
-    comparison = Comparison(sample, Search(max_features=max_features), g2_set)
-    return comparison.opinion(selector, redundancy)
-
-
 def choose_by_su_msu(folds: Folds, size: int | None, redundancy: su_msu.Redundancy) -> Choice:
     """The first `size` features, or as many as the curve shows to be of use."""
 

@@ -1,6 +1,5 @@
 """Asks the engine everything that the page says about one outcome."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
@@ -9,8 +8,8 @@ import numpy as np
 
 from stream_fs.engine import Engine
 from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, CurvePoint, Opinion
-from stream_fs.model.phrases import label_order
-from stream_fs.model.results import Effect, Event, Feature, Reason
+from stream_fs.model.phrases import interval, label_order
+from stream_fs.model.results import Event, Feature, Reason
 from stream_fs.model.settings import Column
 from stream_fs.opinions.opinions import Comparison
 from stream_fs.report import stability
@@ -30,7 +29,6 @@ from stream_fs.tally.sample import Sample
 _YES = {"1", "yes", "y", "true", "positive"}
 _CONTENDER = 0.2
 """A feature outside the set is worth a mention if this share of half-samples selects it."""
-_WIDEST = 10
 
 
 @dataclass(frozen=True)
@@ -188,15 +186,6 @@ def gather(engine: Engine, target: str, history: Sequence[Event]) -> Findings:
         min(len(event.features), median_low(sizes or [0])),
         comparable and coarse_scores(totals[common]),
     )
-
-
-def interval(effect: Effect) -> str:
-    """Widened to a round figure at each end."""
-    digits = 2 if effect.measure == "difference" else 1
-    ends = ((math.floor, effect.low), (math.ceil, effect.high))
-    low, high = (rounding(round(end * 10**digits, 6)) / 10**digits for rounding, end in ends)
-    top = f"{high:.{digits}f}" if high <= _WIDEST else f"over {_WIDEST}"
-    return f"{min(low, _WIDEST):.{digits}f} to {top}".replace("-", "\N{MINUS SIGN}")
 
 
 def _sample(engine: Engine, target: str, most: int) -> Sample:

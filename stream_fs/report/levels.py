@@ -17,7 +17,7 @@ from stream_fs.model.phrases import label_order
 from stream_fs.report.disclosure import SMALL
 from stream_fs.stats.chance import log_chi2_tail
 from stream_fs.tally.grading import patient_numbers
-from stream_fs.tally.labels import _ranges
+from stream_fs.tally.labels import ranges
 
 _SHARP = 2.5
 """The odds ratio between the two parts of a bin that earns it a cut."""
@@ -69,7 +69,7 @@ class Cohort:
             known = ~np.isnan(numbers)
             cuts = rule["marks"][1:count].view(np.float64).tolist()
             cuts = refined(cuts, numbers[known], self.classes[known], self.patients[known])
-            ordered = _ranges(cuts, numbers[known])
+            ordered = ranges(cuts, numbers[known])
             levels += len(ordered) - count
             levels[known] = np.searchsorted(cuts, numbers[known], side="right")
         return Levelled([*ordered, *(labels[level] for level in words)], set(ordered), levels)

@@ -9,6 +9,7 @@ from typing import Any
 from stream_fs.engine import Engine
 from stream_fs.kafka.outage import Stopped
 from stream_fs.model.opinion import SAMPLE_ROWS
+from stream_fs.model.settings import Search
 from stream_fs.service import logs
 from stream_fs.service.config import RunConfig
 from stream_fs.service.metrics import Metrics
@@ -50,21 +51,20 @@ class Schedule:
             for event in status.events
             if event.records
         ]
-        arguments = (status.name, work, status.search.max_features)
+        arguments = (status.name, work, status.search)
         self._thread = threading.Thread(target=self._round, args=arguments, daemon=True)
         self._thread.start()
 
-    def _round(
-        self, name: str, work: list[tuple[Sample, tuple[str, ...]]], max_features: int | None
-    ) -> None:
+    def _round(self, name: str, work: list[tuple[Sample, tuple[str, ...]]], search: Search) -> None:
         from stream_fs.opinions import opinions  # scikit-learn would add a second to each start.
 
         for sample, g2_set in work:
+            comparison = opinions.Comparison(sample, search, g2_set)
             for selector in self._selectors:
                 if self._closed:
                     return
                 try:
-                    opinion = opinions.second_opinion(selector, sample, g2_set, max_features)
+                    opinion = comparison.opinion(selector)
                 except Exception as error:
                     self._metrics.reevaluation_failures[sample.target, selector] += 1
                     failure = (selector, sample.target, logs.describe(error))

@@ -63,9 +63,7 @@ def labels(tally: Tally, column: int, least: int = COMMON) -> tuple[str, ...]:
     found = []
     if bins:
         numbers = values[(counts > 0) & (tally.codebook.levels[place] < bins)].view(np.float64)
-        found = _ranges(
-            rule["marks"][1:bins].view(np.float64).tolist(), numbers[numbers == numbers]
-        )
+        found = ranges(rule["marks"][1:bins].view(np.float64).tolist(), numbers[numbers == numbers])
     common = set(values[counts >= least].tolist())
     for value in rule["marks"][bins : bins + rule["named"]].tolist():
         found.append(_name(tally, column, value, value in common))
@@ -82,11 +80,11 @@ def _name(tally: Tally, column: int, value: int, common: bool) -> str:
     if number != number:
         return (common and tally.words.text(column, value)) or UNNAMED
     if cuts:
-        return _ranges(cuts)[bisect(cuts, np.float32(number), key=np.float32)]
+        return ranges(cuts)[bisect(cuts, np.float32(number), key=np.float32)]
     return _exact(number) if common else UNNAMED
 
 
-def _ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
+def ranges(cuts: Sequence[float], numbers: Floats | None = None) -> list[str]:
     """Bins hold their lower bound. The least positive number stands for "above 0"."""
     if not cuts:
         return ["any number"]

@@ -8,7 +8,7 @@ from stream_fs.engine import Engine
 from stream_fs.model.opinion import REEVALUATORS, SAMPLE_ROWS, Opinion
 from stream_fs.model.settings import Reading, Search
 from stream_fs.opinions import opinions
-from stream_fs.opinions.opinions import Comparison, second_opinion
+from stream_fs.opinions.opinions import Comparison
 from stream_fs.opinions.sampling import parts_by_patient
 from stream_fs.patients import NOISE, OUTCOME, STRONG_CAUSES, patients
 from stream_fs.sources.files.reader import read_files
@@ -16,6 +16,10 @@ from stream_fs.sources.messages.decoder import from_records
 from tests.opinions.samples import engine_of_columns, noise, returning
 
 each = pytest.mark.parametrize("selector", REEVALUATORS)
+
+
+def second_opinion(selector, sample, g2_set=None, max_features=None):
+    return Comparison(sample, Search(max_features=max_features), g2_set).opinion(selector)
 
 
 def engine_of(records, target):

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from stream_fs.model.phrases import interval
 from stream_fs.model.results import Effect
 from stream_fs.model.settings import Column
 from stream_fs.report import stability
 from stream_fs.report.disclosure import POOLED, SMALL, may_show_effect
-from stream_fs.report.findings import gather, interval
+from stream_fs.report.findings import gather
 from stream_fs.report.levels import refined
 from stream_fs.report.medians import FEWEST_PATIENTS, Medians
 from tests.opinions.samples import engine_of_columns, returning

@@ -16,14 +16,14 @@ from tests.service.ward import until
 
 
 def test_batches_flow_during_a_long_reevaluation_and_all_three_find_the_causes(ward, monkeypatch):
-    real, begun, go_on = opinions.second_opinion, threading.Event(), threading.Event()
+    real, begun, go_on = opinions.Comparison.opinion, threading.Event(), threading.Event()
 
     def held_up(*arguments):
         begun.set()
         go_on.wait(120)
         return real(*arguments)
 
-    monkeypatch.setattr(opinions, "second_opinion", held_up)
+    monkeypatch.setattr(opinions.Comparison, "opinion", held_up)
     records = list(patients(5_000, late_from=0))
     ward.send([records[:2_000], records[2_000:4_000]])
     with ward.running(reevaluate_every=4_000, batch_seconds=0.5):
@@ -49,7 +49,7 @@ def test_batches_flow_during_a_long_reevaluation_and_all_three_find_the_causes(w
 
 def test_a_failure_is_logged_and_counted_and_the_stream_goes_on(ward, monkeypatch, caplog):
     value = "Jane Roe"
-    monkeypatch.setattr(opinions, "second_opinion", lambda *_: float(value))
+    monkeypatch.setattr(opinions.Comparison, "opinion", lambda *_: float(value))
     ward.send([list(patients(100))])
     with ward.running(reevaluate_every=100, reevaluators=("su-msu",)):
         until(lambda: ward.metrics().get(("reevaluation_failures_total", "su-msu", OUTCOME)))
