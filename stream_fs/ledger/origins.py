@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_fs.kernels.arrays import Floats, Ints
-from stream_fs.ledger.dump import Dump, Stored
+from stream_fs.ledger.dump import Dump, Stored, is_head
 from stream_fs.ledger.ledger import Ledger
 
 
@@ -17,6 +17,8 @@ class Origins:
         self._ledger = ledger
         self._arrivals = 0
         """Numbers the records that come with no time of arrival."""
+        self._untimed = 0
+        """How many rows were stored before `times` was made."""
 
     def note_patients(self, first: int, previous: Ints, hashes: Ints | None) -> None:
         """For the rows from `first`. An update that names no patient keeps its record's."""
@@ -28,7 +30,9 @@ class Origins:
 
     def note_times(self, first: int, previous: Ints, times: Floats) -> None:
         """Those of the time column. An update that has none keeps its record's."""
-        every = self._ledger.array("times", np.float64)
+        if "times" not in self._ledger.arrays:
+            self._number_rows(first)
+        every = self._ledger.arrays["times"]
         every[first : self._ledger.rows] = times
         _inherit(every, first, previous, np.isnan(times))
 
@@ -38,7 +42,7 @@ class Origins:
         if "times" not in ledger.arrays:
             if sent is None and "keys" not in ledger.arrays:
                 return
-            ledger.array("times", np.float64)[:first], self._arrivals = np.arange(first), first
+            self._arrivals = first
         if sent is None:
             sent = self._arrivals + np.arange(len(previous), dtype=np.float64)
         self._arrivals = max(self._arrivals, int(np.nanmax(sent, initial=0)) + 1)
@@ -49,6 +53,14 @@ class Origins:
 
     def load(self, stored: Stored) -> None:
         self._arrivals = stored.get("arrivals", self._arrivals)
+        if "times" not in self._ledger.arrays:
+            self._untimed = self._ledger.rows
+        elif is_head(stored):
+            self._number_rows(self._untimed)
+
+    def _number_rows(self, rows: int) -> None:
+        """The rows from before there were times keep their order."""
+        self._ledger.array("times", np.float64)[:rows] = np.arange(rows)
 
 
 def _inherit(values: Ints | Floats, first: int, previous: Ints, lacking: np.ndarray) -> None:

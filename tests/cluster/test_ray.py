@@ -22,6 +22,7 @@ from stream_fs.model.settings import Cluster, Reading
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.status import read_status
 from stream_fs.tally.local import LocalRecords
+from tests import returning
 from tests.cluster.comparing import assert_same_tables, stays
 from tests.cluster.nodes import two_nodes
 from tests.commands import Result, stream_fs
@@ -98,6 +99,40 @@ def test_select_gives_the_same_with_any_number_of_workers(nodes, tmp_path):
     assert (untimed(local), local.err, list(home.iterdir())) == (alone, "", [])
     assert addresses
     assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+
+
+def test_select_with_workers_goes_by_patient_and_time_across_files(nodes, tmp_path):
+    files = [tmp_path / f"{number}.csv" for number in range(2)]
+    workers = ("--workers", 2, "--ray-address", nodes.address)
+    for frame, reading, options in (
+        (returning.table(), {}, ()),
+        (returning.dated_and_shuffled(), returning.NAMED, returning.NAMED_OPTIONS),
+    ):
+        frame[:2500].to_csv(files[0], index=False)
+        frame[2500:].to_csv(files[1], index=False)
+        (event,) = stream_fs("select", *files, "--target", "y", "--json", *workers, *options).lines
+        returning.assert_as_one_look(event["features"], frame, **reading)
+
+
+def test_patients_and_times_outlast_a_change_of_workers_and_of_partitions(nodes, ward):
+    """Each patient's records are spread over the partitions. Time is the messages' own."""
+    frame = returning.table()
+    records, began = frame.to_dict("records"), int(time.time() * 1000) - returning.ROWS
+    config = ward.config(reading=Reading(("y",)), until_end=True)
+    for rows, workers, partitions in ((range(2500), 2, 3), (range(2500, len(records)), 3, 4)):
+        if partitions > 3:
+            with ward.broker.admin() as admin:
+                admin.create_partitions({ward.topic: partitions})
+        with ward.producer() as producer:
+            until(lambda: len(producer.partitions_for(ward.topic)) == partitions)  # noqa: B023
+            for row in rows:
+                where = {"partition": row % partitions, "timestamp_ms": began + row}
+                producer.send(ward.topic, json.dumps(records[row]).encode(), **where)
+        status = rounds.run(config, Cluster(workers, nodes.address), stop=threading.Event())
+    returning.assert_as_one_look(status.events[0].features, frame)
+    returning.assert_as_one_look(load_summed(ward.state).events["y"].features, frame)
+    stored = b"".join(path.read_bytes() for path in ward.state.rglob("*") if path.is_file())
+    assert returning.MARKER.encode() not in stored.upper()
 
 
 def test_a_stream_adds_up_to_what_one_process_counts(nodes, ward, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ written through the command alone, so any release can write one.
 import csv
 import io
 import json
+import math
 import random
 import sys
 import tarfile
@@ -61,6 +62,10 @@ SETTINGS = {
         exclude = ["note"]
         workers = 1
     """,
+    "patients": """
+        target = "readmitted"
+        key = "stay"
+    """,
 }
 
 
@@ -88,6 +93,27 @@ def _stay(number, draw):
         "note": "Seen on the ward round, and no change was made. " * 3,
         "readmitted": "yes" if draw() < (0.7 if failure else 0.1) else "no",
         "destination": pick("nursing", "rehab") if draw() < 0.1 + 0.25 * quarter else "home",
+    }
+
+
+def returning_stays(start, stop):
+    """`proxy` follows `lab`, and `spreads` follows time, as the outcome's rate does."""
+    return [_returning_stay(number, random.Random(number).random) for number in range(start, stop)]
+
+
+def _returning_stay(number, draw):
+    patient, failure, lab = int(draw() * 700), draw() < 0.4, 4 * (draw() + draw() - 1)
+    own_risk = 3 * random.Random(-patient).random()
+    log_odds = lab + 1.5 * failure + own_risk + number / 1500 - 4
+    return {
+        "stay": f"s{number}",
+        "patient_id": f"p{patient}",
+        "heart_failure": "present" if failure else "absent",
+        "ward": WARDS[int(draw() * len(WARDS))],
+        "lab": round(lab, 2),
+        "proxy": round(lab + 2 * draw(), 2),
+        "spreads": int(draw() < number / 5000),
+        "readmitted": "yes" if draw() < 1 / (1 + math.exp(-log_odds)) else "no",
     }
 
 
@@ -174,7 +200,19 @@ def _workers(home, run):
         run("--brokers", broker.address, "--topic", "stored-stays", "--until-end")
 
 
-SCENARIOS = {"window": _window, "files": _files, "outcomes": _outcomes, "workers": _workers}
+def _patients(home, run):
+    path = write_lines(home / "stays.jsonl", returning_stays(0, 4000))
+    run(path, "--batch-size", 1000)
+    path.unlink()
+
+
+SCENARIOS = {
+    "window": _window,
+    "files": _files,
+    "outcomes": _outcomes,
+    "workers": _workers,
+    "patients": _patients,
+}
 
 
 def write_archive(scenario, version, checkout):

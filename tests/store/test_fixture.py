@@ -13,7 +13,7 @@ from stream_fs.patients import patients
 from tests.commands import spawned, stream_fs
 from tests.promises.plain import g2
 from tests.store import fixture
-from tests.store.fixture import FIXTURES, stays, write_lines
+from tests.store.fixture import FIXTURES, returning_stays, stays, write_lines
 
 CLASSIC = ("--selector", "g2-classic", "--max-features", 1)
 """Its G² can be recounted by hand, and with one feature selected the conditioning set is known."""
@@ -29,8 +29,8 @@ def archives(scenario):
 class Stored:
     """An unpacked archive, and what the release that wrote it printed."""
 
-    def __init__(self, home):
-        self.home, self.state = home, home / "state"
+    def __init__(self, home, format):
+        self.home, self.state, self.format = home, home / "state", format
         self.options = ("--config", home / "settings.toml", "--state", self.state)
         printed = json.loads((home / "printed.json").read_text())
         self.old_history, self.old_status = printed["history"], printed["status"]
@@ -47,7 +47,7 @@ class Stored:
 def stored(request, tmp_path):
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="data")
-    return Stored(tmp_path)
+    return Stored(tmp_path, int(request.param.name.split("-")[1]))
 
 
 def assert_holds(new, old):
@@ -172,6 +172,25 @@ def test_workers_carry_on_from_their_partitions(stored, broker):
     assert stored.totals() == {"counted": 1170, "replaced": 30, "deleted": 30}
     live = [record | {"ward": "north"} for record in stays(0, 30)] + stays(60, 1200)
     assert_recounts(stored.state, live, "readmitted", "heart_failure", PLAIN)
+
+
+@archives("patients")
+def test_the_adjusted_test_reads_stored_records_as_it_does_new_ones(stored):
+    """A corrected record keeps its place in time, over restarts too. Format 1 has no patients."""
+    assert stored.totals() == {"counted": 4000}
+    old, new = returning_stays(0, 4000), returning_stays(4000, 5000)
+    corrections = [{"stay": record["stay"], "ward": record["ward"]} for record in old[:1000]]
+    for batch in (corrections, new):
+        with Stream("readmitted", key="stay", state=stored.state) as stream:
+            stream.add(batch)
+
+    if stored.format == 1:
+        old = [record | {"patient_id": None} for record in old]
+    with Stream("readmitted", key="stay") as fresh:
+        fresh.add(old + new)
+    ours, theirs = (each.events["readmitted"].features for each in (stream, fresh))
+    assert [(f.name, f.test) for f in ours] == [("lab", "adjusted"), ("heart_failure", "adjusted")]
+    assert [f.g2 for f in ours] == pytest.approx([f.g2 for f in theirs], rel=1e-3)
 
 
 def test_lists_a_late_field_and_waiting_records_carry_on(tmp_path):
