@@ -15,7 +15,7 @@ from stream_fs.adjusted import drift
 from stream_fs.adjusted.grades import Graded
 from stream_fs.adjusted.model import Model, Test
 from stream_fs.adjusted.pairs import Pair, Screen, log_pair_weight
-from stream_fs.adjusted.responses import responses
+from stream_fs.adjusted.responses import YesOrNo, responses
 from stream_fs.adjusted.surrogates import surrogate
 from stream_fs.adjusted.terms import TIME, Shapes, Term, intercept
 from stream_fs.kernels.arrays import Floats, Levels
@@ -27,7 +27,12 @@ _JOINT = 0.01
 """The significance level for a pair of members, shared among all their pairs."""
 _PAIRS_AT_ONCE = 3
 _MOST_SURROGATES = 4
-_FAINT, _CARRIED = 0.3, 0.2
+_FAINT = 0.3
+"""A member that keeps less of its crude effect than this may live on the model's errors."""
+_CARRIED, _CARRIED_BY_ONE = 0.2, 0.03
+"""Shares of a member's score: what other features must carry to be suspected, and each pair."""
+_NARROW = 0.1
+_LEFT = 0.01
 
 
 class Trial(NamedTuple):
@@ -115,7 +120,32 @@ class Adjustment:
 
     def evidence(self, feature: int) -> Test:
         """A member's test given the other members, or another feature's given them all."""
-        return self.model.likelihood_ratio(*self.trial(feature))
+        _, test, without = trial = self.trial(feature)
+        if not (without and self.is_separated):
+            return self.model.likelihood_ratio(*trial)
+        # No approximation holds where the coefficients run off, so the model is fitted again.
+        kept = [term for term in self.model.terms if term not in without]
+        reduced = Model(kept, self.responses, self.records)
+        saved = (
+            0 if separated else less.working.deviance - more.working.deviance
+            for separated, less, more in zip(
+                self._separated(reduced), reduced.fits, self.model.fits, strict=True
+            )
+        )
+        return test._replace(statistic=max(sum(saved), 0.0))
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the members all but give away a class, as a leak does."""
+        return any(self._separated(self.model))
+
+    def _separated(self, model: Model) -> list[bool]:
+        pairs = zip(model.fits, self.crude.fits, strict=True)
+        return [
+            isinstance(fit.response, YesOrNo)
+            and fit.working.deviance < _LEFT * crude.working.deviance
+            for fit, crude in pairs
+        ]
 
     def strongest_pairs(
         self, left: Sequence[int], right: Sequence[int], log_limit: float, *, bends: bool = False
@@ -155,16 +185,43 @@ class Adjustment:
             if self._challenges[feature] == _MOST_SURROGATES:
                 continue
             term, test, without = trial = self.trial(feature)
-            joint = sorted(self._carriers(trial, pairs)) if pairs else []
-            if len(term.features) > 1 and feature in self.order.changing - self.order.sorted_by:
-                joint = [TIME, *sorted({*joint, *term.features} - {feature})]
-            if joint and (attempt := (term.features, *joint)) not in self._attempts:
+            is_faint = self.model.share_kept(*trial, self.crude) < _FAINT
+            drifting = (self.order.changing - self.order.sorted_by) & self.members.keys()
+            if is_faint:
+                joint = {member for pair in pairs for member in pair} | (drifting - {feature})
+                self._surrogates += self._within_a_grade(feature, trial)
+            else:
+                joint = self._carriers(trial, pairs)
+            if len(term.features) > 1 and feature in drifting:
+                joint |= {*term.features, TIME} - {feature}
+            elif joint & drifting:
+                joint.add(TIME)
+            if joint and (attempt := (term.features, *sorted(joint))) not in self._attempts:
                 self._attempts.add(attempt)
                 self._challenges[feature] += 1
-                terms = [self._time[0] if f == TIME else self.single(f) for f in joint]
+                terms = [self._time[0] if f == TIME else self.single(f) for f in sorted(joint)]
                 values = self.model.shape(term, test, without)[term.grades]
                 self._surrogates += filter(None, [surrogate(self.records, terms, values)])
         return len(self._surrogates) > before
+
+    def _within_a_grade(self, feature: int, trial: Trial) -> Iterator[Term]:
+        """A threshold may cut through one grade of a number. There, and only there, a proxy tells
+        on which side a record lies. So it gets a coefficient there, which counts for the number."""
+        direction, residuals = self.model.direction(*trial)
+        scores = direction * residuals
+        for other in self.members:
+            grades, counts = self.records.grades[other], self.records.counts(other)
+            numbers = len(self.records.scales[other].numbers)
+            shares = np.bincount(grades, scores, len(counts))[:numbers] / (scores.sum() or np.inf)
+            for at in np.flatnonzero(
+                (shares > _CARRIED) & (counts[:numbers] < _NARROW * len(grades))
+            ):
+                if other != feature and (attempt := (feature, (other, at))) not in self._attempts:
+                    self._attempts.add(attempt)
+                    shape = self.model.shape(*trial)[trial.term.grades]
+                    steps = np.where(grades == at, 2 + (shape + 1) * 7.49, 0).astype(np.uint8)
+                    basis = np.append([0, 0], np.linspace(-3, 3, 16))[:, None]
+                    yield Term((other,), steps, basis, np.zeros((len(basis), 0)))
 
     def _pairs_of_others(self) -> Iterator[tuple[int, set[Pair]]]:
         """For each member: the pairs of others that are fitted, or that would show without it."""
@@ -181,12 +238,14 @@ class Adjustment:
             yield feature, pairs
 
     def _carriers(self, trial: Trial, pairs: Collection[Pair]) -> set[int]:
-        """The features from which to grow trees, which are costly. All, if the model accounts for
-        most of the effect already, or else those whose coarse grid carries some of its score."""
-        if self.model.share_kept(*trial, self.crude) >= _FAINT:
-            score = self.model.direction(*trial)
-            pairs = [p for p in pairs if _carried(*score, self.shapes.cells(*p)) > _CARRIED]
-        return {feature for pair in pairs for feature in pair}
+        """Trees are costly, so some pairs' coarse grids must first carry part of the score."""
+        if not pairs:
+            return set()
+        score = self.model.direction(*trial)
+        shares = {pair: _carried(*score, self.shapes.cells(*pair)) for pair in pairs}
+        pairs = [pair for pair in pairs if shares[pair] > _CARRIED_BY_ONE]
+        is_enough = sum(shares[pair] for pair in pairs) > _CARRIED
+        return {feature for pair in pairs for feature in pair} if is_enough else set()
 
     def _trial(self, term: Term, without: Sequence[Term]) -> Trial:
         """Remembered until the model changes."""

@@ -3,17 +3,20 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.grades import normal_scores
 from stream_fs.adjusted.model import Model, Test
+from stream_fs.adjusted.responses import YesOrNo
 from stream_fs.adjusted.terms import Look
 from stream_fs.kernels.arrays import Floats
 from stream_fs.model.results import Effect
 
 _Z = 1.96
+_LOGISTIC_SD = math.pi / math.sqrt(3)
 _QUARTILES = 1.349
 """How far apart they are, in normal scores."""
 COMMON_SHARE = 0.05
@@ -26,10 +29,12 @@ _IMPLIED, _PRIOR_ONLY = 0.02, 2.0
 def widest_effect(adjustment: Adjustment, feature: int, model: Model) -> Effect:
     """Of a feature's plain comparisons, the one whose interval reaches furthest from no effect.
 
-    It is turned so that the estimate is an increase.
+    It is turned so that the estimate is an increase. The lower end allows for its having been
+    chosen among all the comparisons and classes.
     """
     term, size, error = adjustment.single(feature), 0.0, math.inf
     comparisons = _comparisons(adjustment, feature)
+    is_number = adjustment.records.outcome.dtype.kind == "f"
     for fit, part in zip(model.fits, model.project(term, comparisons), strict=True):
         variances = part.variances(slice(None))[1].clip(1e-9)
         at = int((abs(part.scores) / variances + _Z / np.sqrt(variances)).argmax())
@@ -38,10 +43,13 @@ def widest_effect(adjustment: Adjustment, feature: int, model: Model) -> Effect:
             direction = comparisons[term.grades, at] - model.design.predictor(part.slopes[:, at])
             inflation = model.inflation(fit, direction, fit.working)
         found = abs(part.scores[at]) / variances[at], math.sqrt(inflation / variances[at])
+        if is_number and isinstance(fit.response, YesOrNo):
+            found = found[0] / _LOGISTIC_SD, found[1] / _LOGISTIC_SD
         if error == math.inf or found[0] + _Z * found[1] > size + _Z * error:
             size, error = found
-    ends = np.array([size, size - _Z * error, size + _Z * error]).clip(-20, 20)
-    if adjustment.records.outcome.dtype.kind == "f":
+    lower = NormalDist().inv_cdf(1 - 0.025 / (len(model.fits) * comparisons.shape[1]))
+    ends = np.array([size, size - lower * error, size + _Z * error]).clip(-20, 20)
+    if is_number:
         return Effect("difference", *ends.round(4).tolist())
     return Effect("odds_ratio", *np.exp(ends).round(4).tolist())
 

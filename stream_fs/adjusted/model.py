@@ -148,7 +148,11 @@ class Model:
         scores = direction * working.residuals
         if self._patients is not None:
             scores = np.bincount(self._patients, scores).astype(np.float64)
-        return max(float(scores @ scores) / (fit.response.variance(direction, working) or 1), 1.0)
+        squares, count = float(scores @ scores), np.count_nonzero(scores)
+        if count > 2 and 1e-9 < (share := min(scores.sum() ** 2 / (count * squares), 1 - 1e-9)):
+            # The effect's own share of the squares is no spread. Wallace's (1959) form of a t test.
+            squares *= count * share / ((1.5 - count) * math.log1p(-share))
+        return max(squares / (fit.response.variance(direction, working) or 1), 1.0)
 
     def shape(self, term: Term, test: Test, without: Collection[Term] = ()) -> Floats:
         """The function of a term's grades that its test found, at most 1 in size."""
@@ -173,6 +177,43 @@ class Model:
         variance = sum(part.variances(_ALL)[1][k] for k, part in enumerate(parts))
         score = sum(part.scores[k] for k, part in enumerate(parts))
         return float(variance / score) if score > 0 else math.inf
+
+    def without_each(self, shaped: Sequence[Term], groups: Sequence[Collection[Term]]) -> Floats:
+        """Groups by terms: the χ² of each term's one coefficient, without each group of terms."""
+        statistics = np.zeros((len(groups), len(shaped)))
+        stacked = self._stacked(shaped)
+        for row, group in zip(statistics, groups, strict=True):
+            for (scores, crossed, own), now, then in zip(
+                stacked, self._estimates, self.estimates(group), strict=True
+            ):
+                left = own - (crossed * (then.covariance @ crossed)).sum(axis=0)
+                moved = scores + (now.coefficients - then.coefficients) @ crossed
+                row += moved**2 / np.where(left > _SPANNED * own, left, np.inf)
+        return statistics
+
+    def jointly(self, shaped: Sequence[Term]) -> Test:
+        """The score test of several terms at once, each with one coefficient."""
+        design, statistic, df = Design(shaped), 0.0, 0.0
+        for (scores, crossed, own), fit, estimate in zip(
+            self._stacked(shaped), self.fits, self._estimates, strict=True
+        ):
+            known = crossed.T @ estimate.covariance @ crossed
+            more = _eliminate(
+                design.information(fit.working.weights) - known, scores, _SPANNED * own
+            )
+            statistic, df = statistic + more[0], df + more[1]
+        return Test(statistic, df)
+
+    def _stacked(self, shaped: Sequence[Term]) -> list[tuple[Floats, Floats, Floats]]:
+        """For each response: the terms' scores, their sums with the design, and their variances."""
+        return [
+            (
+                np.concatenate([part.scores for part in parts]),
+                np.hstack([part.crossed for part in parts]),
+                np.concatenate([part.variances(_ALL)[0] for part in parts]),
+            )
+            for parts in zip(*(self.project(term, term.basis) for term in shaped), strict=True)
+        ]
 
     def project(
         self, term: Term, contrasts: Floats, without: Collection[Term] = ()

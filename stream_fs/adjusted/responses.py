@@ -1,7 +1,8 @@
 """An outcome as one or more responses, each with a likelihood of its own.
 
 Several classes are a sequence of yes-or-no questions: the commonest class or not, then among the
-rest the next commonest or not. Their likelihoods are independent, so their statistics add.
+rest the next commonest or not. Their likelihoods are independent, so their statistics add. So do
+those of a number that is mostly at its lowest, such as a cost: whether there is any, and how much.
 """
 
 from dataclasses import dataclass
@@ -11,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_fs.adjusted.grades import normal_scores
-from stream_fs.kernels.arrays import Floats, Ints, Levels
+from stream_fs.kernels.arrays import Bools, Floats, Ints, Levels
 from stream_fs.kernels.jit import kernel
 
 _FEWEST_IN_QUESTION = 10
 """Classes are asked about together until each side has so many records."""
+_FEWEST_ABOVE = 50
 
 
 class Working(NamedTuple):
@@ -70,17 +72,24 @@ class Quantity:
     """Linear regression of the outcome's normal scores, which no outlier can sway."""
 
     scores: Floats
+    asked: Bools
     start = 0.0
+
+    @classmethod
+    def of(cls, numbers: Floats, asked: Bools) -> "Quantity":
+        _, places, counts = np.unique(numbers[asked], return_inverse=True, return_counts=True)
+        scores = np.zeros(len(numbers))
+        scores[asked] = normal_scores(counts)[places]
+        return cls(scores, asked)
 
     @property
     def events(self) -> float:
-        return len(self.scores) / 2
+        return float(self.asked.sum() / 2)
 
     def at(self, predictor: Floats) -> Working:
-        errors = self.scores - predictor
-        variance = errors @ errors / len(errors) + 1e-4  # An exact fit keeps a finite likelihood.
-        weights = np.full(len(errors), 1 / variance)
-        return Working(len(errors) * float(np.log(variance)), errors / variance, weights)
+        errors, count = (self.scores - predictor) * self.asked, int(self.asked.sum())
+        variance = errors @ errors / count + 1e-4  # An exact fit keeps a finite likelihood.
+        return Working(count * float(np.log(variance)), errors / variance, self.asked / variance)
 
     def variance(self, direction: Floats, working: Working) -> float:
         return float(np.square(direction) @ working.weights)
@@ -89,8 +98,10 @@ class Quantity:
 def responses(outcome: NDArray[Any], ordinal: bool = False) -> list[Response]:
     """Classes that are `ordinal` are asked about in their own order."""
     if outcome.dtype.kind == "f":
-        _, places, counts = np.unique(outcome, return_inverse=True, return_counts=True)
-        return [Quantity(normal_scores(counts)[places])] if len(counts) > 1 else []
+        above = outcome > outcome.min(initial=np.inf)
+        if _FEWEST_ABOVE <= above.sum() < len(outcome) / 2:
+            return [YesOrNo(2 * above.astype(np.int8) - 1), Quantity.of(outcome, above)]
+        return [Quantity.of(outcome, np.ones(len(outcome), bool))] if above.any() else []
     counts = np.bincount(outcome)
     answers, found = np.ones(len(outcome), np.int8), list[Response]()
     fewest = _FEWEST_IN_QUESTION if len(outcome) - counts.max() >= 2 * _FEWEST_IN_QUESTION else 1

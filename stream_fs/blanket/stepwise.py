@@ -3,7 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
+
+import numpy as np
 
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.model import Test
@@ -20,6 +24,7 @@ _AT_ONCE = 8
 """So many features may be proposed in one round, or as many as are members already."""
 _PROMISING = math.log(0.02)
 _PAIRS_TRIED = 3
+_MOST_UNMASKED = 64
 _CLEAR = 5
 """A score whose ln p is so many times the limit needs no likelihood ratio to keep its member."""
 _LEAST_KEPT = 0.05
@@ -56,7 +61,7 @@ class Stepwise:
             others = set(adjustment.candidates) - self._promising
             changed |= self._grow(self._promising)
             changed = changed or self._grow(others)
-            changed = changed or adjustment.challenge() or self._grow_by_pair()
+            changed = changed or adjustment.challenge() or self._unmask() or self._grow_by_pair()
 
     def _shrink(self) -> bool:
         """Drop the weakest member for as long as it fails. Returns whether any went."""
@@ -77,7 +82,9 @@ class Stepwise:
         """A member's ln p as a multiple of its limit, so that it stays if this is above 1."""
         model, held = self._set.model, feature in self._held
         term, test, without = self._set.trial(feature)
-        if not model.scores_suffice or test.log_p > _CLEAR * self._enter:
+        if self._set.is_separated:
+            test = self._set.evidence(feature)
+        elif not model.scores_suffice or test.log_p > _CLEAR * self._enter:
             # The ratio is costly, and changes little as other members go.
             if term not in self._factors:
                 ratio = model.likelihood_ratio(term, test, without)
@@ -120,6 +127,40 @@ class Stepwise:
         self._tries.update(chosen)
         adjustment.admit(chosen)
         return bool(chosen)
+
+    def _unmask(self) -> bool:
+        """Propose together the outsiders that one member hides, if together they add to it.
+
+        Beside a score that sums many causes, no single cause adds enough to enter.
+        """
+        adjustment, model = self._set, self._set.model
+        hidden = [
+            term
+            for feature, term in self._related.items()
+            if feature not in adjustment.members and self._tries[feature] < _MOST_TRIES
+        ]
+        if len(hidden) < 2 or not 0 < len(adjustment.members) < self._most:
+            return False
+        df = float(len(adjustment.responses))
+        for row in model.without_each(hidden, list(map(adjustment.terms_of, adjustment.members))):
+            strongest = np.argsort(-row.round(3), kind="stable")[:_MOST_UNMASKED]
+            group = [hidden[at] for at in strongest if Test(row[at], df).log_p < self._enter]
+            if len(group) > 1 and model.jointly(group).log_p < self._enter:
+                features = [term.features[0] for term in group]
+                self._tries.update(features)
+                adjustment.admit(features)
+                return True
+        return False
+
+    @cached_property
+    def _related(self) -> dict[int, Term]:
+        """The features that pass with nothing given, each with just the shape that shows."""
+        crude, related = self._set.crude, {}
+        for feature in self._set.candidates:
+            term = self._set.single(feature)
+            if (test := crude.test(term)).log_p < self._enter:
+                related[feature] = replace(term, basis=crude.shape(term, test)[:, None])
+        return related
 
     def _grow_by_pair(self) -> bool:
         """Propose two features that matter only together, or one that needs a member."""
