@@ -148,7 +148,7 @@ def _why_not(reason: Reason) -> str:
 def columns(found: Sequence[ColumnReading]) -> None:
     def row(column: ColumnReading) -> list[Part]:
         if column.is_patient:
-            return [column.name, "patient", "", "not a feature: the tests go by patient"]
+            return [column.name, "patient", "", "left out: records that share it are one patient's"]
         if not column.used and column.kind != "outcome":
             why = f"left out: {phrases.left_out(column.kind)}"
             return [(column.name, "dim"), (column.kind, "dim"), "", (why, "dim")]

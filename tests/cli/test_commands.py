@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 from importlib.resources import files
+from typing import get_args
 
 import jsonschema
 import pytest
@@ -14,9 +15,12 @@ import typer.main
 
 import stream_fs as package
 from stream_fs import patients
+from stream_fs.cli import views
 from stream_fs.cli.app import app
 from stream_fs.cli.failures import reported
 from stream_fs.engine import Engine
+from stream_fs.model.results import Effect, Reason, Verdict
+from tests import returning
 from tests.commands import spawned, stream_fs
 
 SCHEMA = json.loads(files("stream_fs").joinpath("event.schema.json").read_text(encoding="utf-8"))
@@ -75,6 +79,41 @@ def test_a_leak_is_pointed_out_with_the_set_without_it(tmp_path):
     out = stream_fs("select", file, *TARGET).out
     assert re.search(r"came_back .* suspected leak", out)
     assert re.search(r"Without the suspects, the set is .*heart_failure", out)
+
+
+def test_a_leak_outside_the_set_is_named_too(tmp_path):
+    file = tmp_path / "twins.jsonl"
+    twins = ("came_back", "billed_again")
+    records = [r | dict.fromkeys(twins, r[patients.OUTCOME]) for r in patients.patients(3_000)]
+    for record in records[::100]:
+        record["billed_again"] = None
+    file.write_text("\n".join(map(json.dumps, records)))
+    (event,) = stream_fs("select", file, *TARGET, "--json").lines
+    jsonschema.validate(event, SCHEMA)
+    assert event["suspected_leaks"] == sorted(twins)
+    (outside,) = set(twins) - names(event)
+    advice = re.search("Suspected leak: (.*)", stream_fs("select", file, *TARGET).out)[1]
+    assert all(twin in advice for twin in twins)
+    assert re.search(rf"{outside} .* suspected leak", stream_fs("explain", file, *TARGET).out)
+
+
+def test_the_patient_column_the_test_and_the_intervals_are_shown(tmp_path):
+    returning.table().to_csv(file := tmp_path / "returning.csv", index=False)
+    assert re.search(r"patient_id +patient .* one patient's", stream_fs("inspect", file).out)
+    out = stream_fs("select", file, "--target", "y").out
+    assert re.search(r"lab .* adjusted\n", out)
+    assert "Left out: patient_id (patient)" in out
+
+    out = stream_fs("explain", file, "--target", "y").out
+    assert re.search(r"proxy .* explained away by lab +\d\.\d to \d\.\d\n", out)
+    reasons = stream_fs("explain", file, "--target", "y", "--feature", "proxy", "--json").lines
+    assert reasons[0]["effect"]["low"] < 1 < reasons[0]["effect"]["high"]
+
+
+@pytest.mark.parametrize("verdict", sorted(set(get_args(Verdict)) - {"selected"}))
+def test_every_verdict_has_its_words(verdict, capsys):
+    views.reasons("y", [Reason("age", verdict, effect=Effect("odds_ratio", 1.3, 0.91, 1.86))])
+    assert re.search(r"age +[a-z ,:]+ +0\.9 to 1\.9", capsys.readouterr().out)
 
 
 def test_run_prints_gapless_events_and_a_restart_repeats_none(stays, streamed):

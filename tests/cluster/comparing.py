@@ -22,6 +22,10 @@ def stays(count, seed, *, late=False):
     return records
 
 
+def _figures(tests):
+    return np.array(np.broadcast_arrays(*tests))
+
+
 def assert_same_tables(summed, single):
     """Under the coordinator's codebook, every table and test is that of the single engine."""
     ours, theirs = summed.tally, single.tally
@@ -42,9 +46,9 @@ def assert_same_tables(summed, single):
             assert [part.tolist() for part in tables[0]] == [part.tolist() for part in tables[1]]
             pairs = [(a.tests(a.outcome, mine[given].tolist()), mine)]
             pairs += [(b.tests(b.outcome, its[given].tolist()), its)]
-            assert np.allclose(*(np.array(tests)[:, order] for tests, order in pairs), atol=1e-6)
+            assert np.allclose(*(_figures(tests)[:, order] for tests, order in pairs), atol=1e-6)
             if len(given):
                 one, *rest = mine[given].tolist()
                 other, *others = its[given].tolist()
                 tests = a.test(one, a.outcome, rest), b.test(other, b.outcome, others)
-                assert np.allclose(*tests, atol=1e-6)
+                assert np.allclose(*map(_figures, tests), atol=1e-6)

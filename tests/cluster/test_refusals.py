@@ -156,8 +156,8 @@ def test_a_restart_repeats_nothing_and_may_exclude_more(ward):
 
 def test_a_misspelt_outcome_is_named_and_costs_nothing(ward):
     send(ward, 0)
-    with pytest.raises(InputError, match="outcome field Y"):
-        run(ward, Reading(("Y",)))
+    with pytest.raises(InputError, match="outcome field yy"):
+        run(ward, Reading(("yy",)))
     assert run(ward).totals.counted == 100
 
 

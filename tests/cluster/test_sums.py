@@ -10,6 +10,7 @@ import pytest
 from stream_fs.cluster.records import ShardedRecords, sharded_engine
 from stream_fs.cluster.shard import InProcess, Shard
 from stream_fs.engine import Engine
+from stream_fs.model.results import TIME_NAME
 from stream_fs.model.settings import Reading, Search
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.tally.local import LocalRecords
@@ -21,8 +22,8 @@ PLAIN = Reading(("y",))
 class Sharded:
     """Each record goes to one of the shards, and to a single engine with the same secret."""
 
-    def __init__(self, reading, count, *, in_sequence=False):
-        self.records = ShardedRecords(reading, in_sequence=in_sequence)
+    def __init__(self, reading, count):
+        self.records = ShardedRecords(reading)
         self.summed, secret = Engine(reading, records=self.records), self.records.words.secret
         self.single, *engines = (
             Engine(reading, records=LocalRecords(reading, secret)) for _ in range(count + 1)
@@ -68,7 +69,7 @@ def test_a_round_after_the_first_sends_only_its_own_changes():
     real = sharded.shards[0].deltas
     sharded.shards[0].deltas = lambda questions: sent.extend(real(questions)) or real(questions)
     sharded.add(stays(10, 2), stays(10, 3))
-    assert sharded.summed.counts("y").tests(counts.outcome, given).records.max() == 10_020
+    assert sharded.summed.counts("y").tests(counts.outcome, given).records == 10_020
     assert [(len(delta.rows), len(delta.counts)) for delta in sent] == [(10, 0)]
 
 
@@ -79,7 +80,7 @@ def test_files_in_sequence_give_what_one_process_does():
         record["codes"] = "E11"
     for number, record in enumerate(first + second + third):
         record |= {"serial": 7_000_000 + number, "note": f"seen on day {number} again"}
-    sharded = Sharded(PLAIN, 4, in_sequence=True)
+    sharded = Sharded(PLAIN, 4)
     sharded.add(first, [dict(reversed(record.items())) for record in second], [], third)
     summed, single = sharded.summed, sharded.single
 
@@ -104,7 +105,7 @@ def test_candidate_labels_reach_the_sample():
     parts = [stays(200, seed) for seed in range(2)]
     for part in parts:
         part[5]["y"] = ["home", "back"]
-    sharded = Sharded(PLAIN, 2, in_sequence=True)
+    sharded = Sharded(PLAIN, 2)
     sharded.add(*parts)
     assert np.flatnonzero(sharded.summed.sample("y").labels.all(axis=1)).tolist() == [5, 205]
     assert sharded.summed.totals.ambiguous == 2
@@ -125,19 +126,17 @@ def test_a_code_or_a_word_that_is_common_only_in_sum_is_named():
     assert "Secret" not in sharded.summed.tally.words.texts.values()
 
 
-def test_a_column_that_starts_late_in_every_partition_is_told_from_a_sparse_one():
-    parts = [stays(400, seed) for seed in range(24)]
-    random = np.random.default_rng(0)
-    for record in (record for part in parts for record in part):
-        record["troponin"] = int(random.integers(2)) if random.random() < 0.05 else None
-    for part in parts:
-        for record in part[200:]:
-            record["frailty"] = int(random.integers(2))
-    sharded = Sharded(PLAIN, len(parts))
+def test_a_column_that_starts_late_in_every_shard_does_not_stand_in_for_time():
+    random, parts = np.random.default_rng(0), []
+    for _ in range(6):
+        early = [{"at": at, "y": int(random.random() < 0.1)} for at in range(300)]
+        late = [{"at": at, "y": int(random.random() < 0.5)} for at in range(300, 600)]
+        records = early + [record | {"frailty": int(random.integers(2))} for record in late]
+        parts.append([record | {"at": 1.7e9 + record["at"]} for record in records])
+    sharded = Sharded(Reading(("y",), time_column="at"), len(parts))
     sharded.add(*parts)
-    levels = {column.name: column.levels for column in sharded.summed.columns()}
-    assert levels["troponin"] == ("0", "1", "(missing)")
-    assert levels["frailty"] == ("0", "1", "(not yet collected)")
+    assert sharded.summed.select()[0].status == "nothing_found"
+    assert sharded.summed.explain("y")[0].explained_by == (TIME_NAME,)
 
 
 def test_a_window_of_time_moves_on_in_a_shard_that_gets_nothing():
@@ -155,19 +154,22 @@ def test_a_window_of_time_moves_on_in_a_shard_that_gets_nothing():
 
 def test_drawn_rows_have_the_same_values_and_arrays_as_in_one_process():
     reading = Reading(("y",), window=timedelta(days=10), time_column="at")
-    sharded = Sharded(reading, 2, in_sequence=True)
+    sharded = Sharded(reading, 2)
     first, second = (
         [record | {"at": 1.7e9 + 1000 * seed + at} for at, record in enumerate(stays(200, seed))]
         for seed in range(2)
     )
     sharded.add(first, [dict(reversed(record.items())) for record in second])
     for engine in (sharded.summed, sharded.single):
-        rows, dictionary = engine.rows("y"), engine.tally.dictionary
+        rows, dictionary = (
+            engine.records.sample(engine.counts("y").outcome, None, False),
+            engine.tally.dictionary,
+        )
         column = engine.tally.columns.index["visits"]
         visits = dictionary.values[dictionary.column(column)][rows["symbols"][:, column]]
         assert visits.view(float).tolist() == [record["visits"] for record in first + second]
-        assert rows["stamps"].tolist() == [record["at"] for record in first + second]
-        assert set(rows) == {"symbols", "levels", "labels", "stamps"}
+        assert rows["times"].tolist() == [record["at"] for record in first + second]
+        assert set(rows) == {"symbols", "levels", "labels", "times", "patients"}
 
 
 def test_numbers_too_many_for_one_dictionary_are_still_binned():
@@ -176,7 +178,7 @@ def test_numbers_too_many_for_one_dictionary_are_still_binned():
         [{"lab": lab, "y": int(lab > 0)} for lab in random.normal(size=4000).tolist()]
         for _ in range(18)
     ]
-    sharded = Sharded(reading, len(parts), in_sequence=True)
+    sharded = Sharded(reading, len(parts))
     sharded.add(*parts)
     assert untimed(sharded.summed.select()) == untimed(sharded.single.select())
     assert sharded.summed.columns() == sharded.single.columns()
