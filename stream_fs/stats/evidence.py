@@ -65,8 +65,10 @@ def add_stratum(
             n += a
         if rows < 2:
             continue
+        # Another outcome has a level for "not known", which takes no part.
+        has_untested = offset + levels[feature] < offsets[feature + 1]
         for y in range(classes):
-            b = totals[y]
+            b = totals[y] - (table[y * width + offset + levels[feature]] if has_untested else 0)
             work[2, columns], work[3, columns], work[4, columns] = y, b, y * width + offset
             centring[columns] = 0.0
             columns += b > 0

@@ -7,6 +7,7 @@ from scipy import stats
 from stream_fs.stats.chance import log_chi2_tail
 from stream_fs.stats.counts import Shape
 from stream_fs.tally.sample import counts_of
+from tests.engines import engine_of
 
 
 def counted(*columns, ordered=False):
@@ -131,3 +132,16 @@ def test_the_tail_agrees_with_scipy(df, times):
 
 def test_the_tail_does_not_underflow():
     assert log_chi2_tail(1e6, 2.0) == pytest.approx(-5e5)
+
+
+def test_another_outcome_that_is_seldom_known_is_tested_where_it_is():
+    """Margins beyond a table's own total would be looked up outside the table of moments."""
+    y = np.arange(5000) % 2
+    z = [int(row % 3 == 0 or row % 8 == 0) if row < 40 else None for row in range(5000)]
+    whole, known = (
+        engine_of({"y": y[:rows], "z": z[:rows]}, targets=("y", "z")).counts("y")
+        for rows in (5000, 40)
+    )
+    ours, theirs = (c.tests(c.outcome, ()) for c in (whole, known))
+    assert ours.g2[1] == pytest.approx(theirs.g2[1]) and ours.g2[1] > 0
+    assert ours.log_p[1] == pytest.approx(theirs.log_p[1])
