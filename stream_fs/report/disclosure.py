@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_fs.adjusted.effects import COMMON_SHARE
+
 SMALL = 10
 """The largest count that may not be disclosed."""
 POOLED = "(small groups)"
-COMMON_SHARE = 0.05
-"""An effect may be that of any level with this share of the records."""
 
 Cells = NDArray[np.int64]
 

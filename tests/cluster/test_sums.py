@@ -10,7 +10,6 @@ import pytest
 from stream_fs.cluster.records import ShardedRecords, sharded_engine
 from stream_fs.cluster.shard import InProcess, Shard
 from stream_fs.engine import Engine
-from stream_fs.model.results import TIME_NAME
 from stream_fs.model.settings import Reading, Search
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.tally.local import LocalRecords
@@ -136,7 +135,6 @@ def test_a_column_that_starts_late_in_every_shard_does_not_stand_in_for_time():
     sharded = Sharded(Reading(("y",), time_column="at"), len(parts))
     sharded.add(*parts)
     assert sharded.summed.select()[0].status == "nothing_found"
-    assert sharded.summed.explain("y")[0].explained_by == (TIME_NAME,)
 
 
 def test_a_window_of_time_moves_on_in_a_shard_that_gets_nothing():

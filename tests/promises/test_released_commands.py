@@ -163,8 +163,8 @@ def test_select_gives_second_opinions(options, selectors):
 def test_explain_and_report_read_files():
     lines = stream_fs("explain", *SELECT, "--feature", "ward", "--feature", "age", "--json").lines
     assert [(line["name"], line["verdict"]) for line in lines] == [
-        ("ward", "independent"),
-        ("age", "independent"),
+        ("ward", "too_little_data"),
+        ("age", "too_little_data"),
     ]
     assert stream_fs("report", *SELECT).code == 0
     assert "heart_failure" in Path("report.html").read_text(encoding="utf-8")

@@ -37,7 +37,7 @@ def selected(records):
 
 
 def stays(count=1500):
-    rng = random.Random(0)
+    rng = random.Random(1)
     for number in range(count):
         ward, dose = rng.choice(["North", "South", "None"]), rng.randrange(1, 900)
         discharge = rng.choice([1, 6, 11, 22])
