@@ -10,6 +10,7 @@ import pytest
 
 from stream_fs import Column, Stream
 from stream_fs.patients import patients
+from tests.broker import Broker
 from tests.commands import spawned, stream_fs
 from tests.promises.plain import g2
 from tests.store import fixture
@@ -48,6 +49,13 @@ def stored(request, tmp_path):
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="data")
     return Stored(tmp_path, int(request.param.name.split("-")[1]))
+
+
+@pytest.fixture
+def broker(tmp_path_factory):
+    """One for each archive, since they all name the same topics."""
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
 
 
 def assert_holds(new, old):
