@@ -16,7 +16,7 @@ from stream_fs.adjusted.grades import Graded
 from stream_fs.adjusted.model import Model, Test
 from stream_fs.adjusted.pairs import Pair, Screen, log_pair_weight
 from stream_fs.adjusted.responses import YesOrNo, responses
-from stream_fs.adjusted.surrogates import surrogate
+from stream_fs.adjusted.surrogates import surrogates
 from stream_fs.adjusted.terms import TIME, Shapes, Term, intercept
 from stream_fs.kernels.arrays import Floats, Levels
 
@@ -29,6 +29,8 @@ _PAIRS_AT_ONCE = 3
 _MOST_SURROGATES = 4
 _FAINT = 0.3
 """A member that keeps less of its crude effect than this may live on the model's errors."""
+_SHARED, _MOST_PREDICTORS = 0.75, 6
+"""One that keeps less than this is predicted from the few members that say most of it."""
 _CARRIED, _CARRIED_BY_ONE = 0.2, 0.03
 """Shares of a member's score: what other features must carry to be suspected, and each pair."""
 _NARROW = 0.1
@@ -76,7 +78,11 @@ class Adjustment:
     def admit(self, features: Iterable[int]) -> None:
         new = [feature for feature in features if feature not in self.members]
         self.members |= {feature: self.single(feature) for feature in new}
-        changing = self.order.changing.intersection(new) - self.order.sorted_by
+        self.add_steps(new)
+
+    def add_steps(self, features: Iterable[int]) -> None:
+        """Give time a step wherever one of these features changes abruptly."""
+        changing = self.order.changing.intersection(features) - self.order.sorted_by
         found = set[int]().union(*(drift.jumps(self.records.grades[f]) for f in changing))
         if not found <= self._jumps:
             self._jumps |= found
@@ -120,19 +126,22 @@ class Adjustment:
 
     def evidence(self, feature: int) -> Test:
         """A member's test given the other members, or another feature's given them all."""
-        _, test, without = trial = self.trial(feature)
-        if not (without and self.is_separated):
-            return self.model.likelihood_ratio(*trial)
-        # No approximation holds where the coefficients run off, so the model is fitted again.
+        _, _, without = trial = self.trial(feature)
+        test = self.model.likelihood_ratio(*trial)
+        is_huge = test.statistic > sum(response.events for response in self.responses) / 2
+        if not (without and (is_huge or self.is_separated)):
+            return test
+        # Far from the fit no approximation holds, so the model is fitted again without it.
         kept = [term for term in self.model.terms if term not in without]
         reduced = Model(kept, self.responses, self.records)
-        saved = (
-            0 if separated else less.working.deviance - more.working.deviance
+        saved = sum(
+            less.working.deviance - more.working.deviance
             for separated, less, more in zip(
                 self._separated(reduced), reduced.fits, self.model.fits, strict=True
             )
+            if not separated
         )
-        return test._replace(statistic=max(sum(saved), 0.0))
+        return test._replace(statistic=max(saved if self.is_separated else min(saved, test[0]), 0))
 
     @property
     def is_separated(self) -> bool:
@@ -184,25 +193,36 @@ class Adjustment:
         for feature, pairs in self._pairs_of_others():
             if self._challenges[feature] == _MOST_SURROGATES:
                 continue
-            term, test, without = trial = self.trial(feature)
-            is_faint = self.model.share_kept(*trial, self.crude) < _FAINT
-            drifting = (self.order.changing - self.order.sorted_by) & self.members.keys()
-            if is_faint:
-                joint = {member for pair in pairs for member in pair} | (drifting - {feature})
-                self._surrogates += self._within_a_grade(feature, trial)
-            else:
-                joint = self._carriers(trial, pairs)
-            if len(term.features) > 1 and feature in drifting:
-                joint |= {*term.features, TIME} - {feature}
-            elif joint & drifting:
-                joint.add(TIME)
-            if joint and (attempt := (term.features, *sorted(joint))) not in self._attempts:
-                self._attempts.add(attempt)
-                self._challenges[feature] += 1
-                terms = [self._time[0] if f == TIME else self.single(f) for f in sorted(joint)]
-                values = self.model.shape(term, test, without)[term.grades]
-                self._surrogates += filter(None, [surrogate(self.records, terms, values)])
+            self._surrogates += self._challenges_to(feature, self.trial(feature), pairs)
         return len(self._surrogates) > before
+
+    def _challenges_to(self, feature: int, trial: Trial, pairs: Collection[Pair]) -> Iterator[Term]:
+        model, kept = self.model, self.model.share_kept(*trial, self.crude)
+        drifting = (self.order.changing - self.order.sorted_by) & self.members.keys()
+        if kept < _FAINT:
+            joint = {member for pair in pairs for member in pair}
+            yield from self._within_a_grade(feature, trial)
+        else:
+            joint = self._carriers(trial, pairs)
+        if kept < _SHARED:
+            said = model.predictors(*trial)
+            most = said.most_common(_MOST_PREDICTORS)
+            joint |= {other for other, share in most if share > _NARROW * said.total()}
+        if len(trial.term.features) > 1 and feature in drifting:
+            joint |= {*trial.term.features, TIME} - {feature}
+        elif joint & drifting:
+            joint.add(TIME)
+        attempt = (trial.term.features, *sorted(joint))
+        if not joint - {TIME} or attempt in self._attempts:
+            return
+        self._attempts.add(attempt)
+        self._challenges[feature] += 1
+        terms = [self._time[0] if f == TIME else self.single(f) for f in sorted(joint)]
+        values = model.shape(*trial)[trial.term.grades]
+        residuals = model.direction(*trial)[1]
+        for term, predicted in surrogates(self.records, terms, values):
+            if kept < _FAINT or predicted @ residuals > _CARRIED_BY_ONE * (values @ residuals):
+                yield term
 
     def _within_a_grade(self, feature: int, trial: Trial) -> Iterator[Term]:
         """A threshold may cut through one grade of a number. There, and only there, a proxy tells

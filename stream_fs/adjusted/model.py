@@ -6,6 +6,7 @@ tested feature. `docs/methods.md` has the statistics.
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -145,14 +146,19 @@ class Model:
         effect of returning patients, or of a number whose spread is uneven."""
         if self.scores_suffice:
             return 1.0
-        scores = direction * working.residuals
+        scores, variances = direction * working.residuals, direction**2 * working.weights
         if self._patients is not None:
             scores = np.bincount(self._patients, scores).astype(np.float64)
-        squares, count = float(scores @ scores), np.count_nonzero(scores)
-        if count > 2 and 1e-9 < (share := min(scores.sum() ** 2 / (count * squares), 1 - 1e-9)):
-            # The effect's own share of the squares is no spread. Wallace's (1959) form of a t test.
-            squares *= count * share / ((1.5 - count) * math.log1p(-share))
-        return max(squares / (fit.response.variance(direction, working) or 1), 1.0)
+            variances = np.bincount(self._patients, variances).astype(np.float64)
+        score, count = scores.sum(), np.count_nonzero(variances)
+        if count < 2 or score == 0:
+            return 1e6 if count < 2 else 1.0
+        shares = np.minimum(variances / variances.sum(), 1 - 1e-6)
+        jackknife = (((scores - shares * score) / (1 - shares)) ** 2).sum() * (count - 1) / count
+        # With few patients that gives a t statistic. Wallace (1959) turns it into a χ².
+        statistic = (count - 1.5) * math.log1p(score**2 / ((count - 1) * jackknife + 1e-300))
+        alone = fit.response.variance(direction, working) or 1
+        return max(float(score**2 / (statistic or math.inf) / alone), 1.0)
 
     def shape(self, term: Term, test: Test, without: Collection[Term] = ()) -> Floats:
         """The function of a term's grades that its test found, at most 1 in size."""
@@ -167,6 +173,19 @@ class Model:
         (part, effects), residuals = max(found, key=lambda each: each[0][1] @ each[0][0].scores)
         known = self.design.predictor(part.slopes @ effects)
         return (part.contrasts @ effects)[term.grades] - known, residuals
+
+    def predictors(self, term: Term, test: Test, without: Collection[Term]) -> Counter[int]:
+        """For each other feature: how much it says of what a term's test found."""
+        found = zip(self._effects(term, test, without), self.fits, strict=True)
+        (part, effects), fit = max(found, key=lambda each: each[0][1] @ each[0][0].scores)
+        slopes, sums = part.slopes @ effects, part.crossed @ effects
+        means = fit.sums(self.terms[0])[1][:, 0]
+        said = slopes * (sums - means * sums[0] / means[0])
+        shares = Counter[int]()
+        for other in self.terms:
+            if other not in without and len(other.features) == 1:
+                shares.update({other.features[0]: abs(said[self.design.places[other]].sum())})
+        return shares
 
     def share_kept(
         self, term: Term, test: Test, without: Collection[Term], crude: "Model"

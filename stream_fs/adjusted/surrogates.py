@@ -5,7 +5,7 @@ causes. Its surrogate is its prediction from them by boosted trees. Beside that 
 whereas a feature with an effect of its own still does. The outcome plays no part in the trees.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,12 +17,32 @@ from stream_fs.kernels.jit import kernel
 _TREES, _DEPTH, _RATE = 24, 6, 0.9
 _MOST_ROWS = 1 << 17
 _LEAST_SHARE = 0.01
+_MANY = 16
 _WORTH = 12.0
 """A split must gain this χ², and as much again as it adds cells."""
 
 
-def surrogate(records: Graded, terms: Sequence[Term], values: Floats) -> Term | None:
-    """Predicts `values`, one for each record, from the terms of single features or of time."""
+def surrogates(
+    records: Graded, terms: Sequence[Term], values: Floats
+) -> Iterator[tuple[Term, Floats]]:
+    """Predictions of `values` from the terms of single features or of time, each as a term and for
+    each record. Trees are slow to part many levels, so such a category also gives its means."""
+    found = [(terms, _boosted(records, terms, values))] if len(terms) > 1 else []
+    for term in terms:
+        (feature,) = term.features
+        if feature != TIME and len(term.basis) - len(records.scales[feature].numbers) > _MANY:
+            means = np.bincount(term.grades, values) / np.bincount(term.grades).clip(1)
+            found.append(([term], means[term.grades] - values.mean()))
+    for sources, predicted in found:
+        if predicted.var() > _LEAST_SHARE * values.var():
+            scaled = predicted / predicted.std()
+            steps = np.linspace(scaled.min(), scaled.max() + 1e-9, MOST_GRADES)
+            grades = ((scaled - steps[0]) / (steps[1] - steps[0]) + 0.5).astype(np.uint8)
+            features = tuple(source.features[0] for source in sources)
+            yield Term(features, grades, 3.0 * steps[:, None], np.zeros((len(steps), 0))), predicted
+
+
+def _boosted(records: Graded, terms: Sequence[Term], values: Floats) -> Floats:
     predictors = [term.features[0] for term in terms]
     grades = np.stack([term.grades for term in terms])
     ordered = np.array(
@@ -47,12 +67,7 @@ def surrogate(records: Graded, terms: Sequence[Term], values: Floats) -> Term | 
         means /= np.bincount(cells, minlength=1 << _DEPTH) + 5
         left -= means[cells]
         predicted += means[_cells(grades, ordered, splits)]
-    if predicted.var() <= _LEAST_SHARE * values.var():
-        return None
-    predicted /= predicted.std()
-    steps = np.linspace(predicted.min(), predicted.max() + 1e-9, MOST_GRADES)
-    graded = ((predicted - steps[0]) / (steps[1] - steps[0]) + 0.5).astype(np.uint8)
-    return Term(tuple(predictors), graded, 3.0 * steps[:, None], np.zeros((MOST_GRADES, 0)))
+    return predicted
 
 
 @kernel

@@ -41,7 +41,17 @@ class Explainer:
             return [Reason(f.name, "selected", f) for f in inside] + [
                 Reason(names[f], "too_little_data", by_table(names[f], tests, f)) for f in outside
             ]
-        return [*map(self._selected, inside), *map(self._other, outside)]
+        selected = list(map(self._selected, inside))
+        self._add_steps(outside)
+        return [*selected, *map(self._other, outside)]
+
+    def _add_steps(self, outside: Iterable[int]) -> None:
+        """Give time the steps with which the search turned these features down."""
+        adjustment = self._adjustment
+        changing = adjustment.order.changing.intersection(outside)
+        if passing := [f for f in changing if adjustment.trial(f).test.log_p < _RELATED]:
+            adjustment.add_steps(passing)
+            adjustment.fit()
 
     def _selected(self, evidence: Feature) -> Reason:
         feature = self._counts.index[evidence.name]

@@ -6,6 +6,7 @@ are its values too and the strata are thick, so that it also has the power to ru
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +31,7 @@ MOST_RECORDS = 1 << 20
 _CHECKED_RECORDS = 1 << 16
 """So many are enough to check the table test's conditions."""
 _PAIRS_TRIED = 3
+_SEVERAL, _STRONG = 3, 5
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class Review:
     def judge(self, held: Members, proposed: Members) -> Selection:
         """The set, from the one that is `held` and the one that the table test proposes."""
         self._held, self._proposed = held, proposed
-        if self.study.is_plain and self._is_exact(proposed):
+        if summaries := self._summaries(proposed):
+            self._proposed = proposed = {f: None for f in proposed if f not in summaries}
+        elif self.study.is_plain and self._is_exact(proposed):
             self._proposed = proposed = self._with_pairs(proposed)
             if self._is_exact(proposed):
                 return Selection(proposed)
@@ -139,6 +143,25 @@ class Review:
             len(adjustment.records),
             is_exact=False,
         )
+
+    def _summaries(self, members: Members) -> list[int]:
+        """Members that only sum up several others, such as a count of conditions.
+
+        Those others came in from their own side, so no table test of it was given them.
+        """
+        sides = Counter(feature for own in members.values() for feature in own or ())
+        doubtful = [
+            feature
+            for feature in core(members)
+            if sides[feature] >= _SEVERAL
+            and self.climber.test(feature, ()).log_p[0] < _STRONG * self.climber.enter
+        ]
+        if not doubtful:
+            return []
+        adjustment = Adjustment(self.records, self.candidates, self.order)
+        adjustment.admit(members)
+        adjustment.settle()
+        return [f for f in doubtful if adjustment.evidence(f).log_p > self.climber.enter]
 
     def _with_pairs(self, members: Members) -> Members:
         """Admit two features that matter only together, which no step of the climb can see."""

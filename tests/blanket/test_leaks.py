@@ -60,3 +60,20 @@ def test_a_change_of_marks_alone_is_an_event():
         stream.add(pd.DataFrame({"sign": y ^ (random.random(500) < errors), "y": y}))
     marks = [(e.names, e.features[0].suspected_leak, e.suspected_leaks) for e in stream.history]
     assert marks == [(("sign",), True, ("sign",)), (("sign",), False, ())]
+
+
+def test_one_of_two_copies_of_the_outcome_is_selected_with_all_that_there_is_to_explain():
+    random = np.random.default_rng(0)
+    y = random.random(5000) < 0.3
+    (feature,) = event_of({"a": y, "b": y, "lab": random.normal(size=5000), "y": y}).features
+    assert feature.g2 == pytest.approx(-2 * np.log(np.where(y, y.mean(), 1 - y.mean())).sum(), 0.01)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_no_evidence_exceeds_the_outcome_s_entropy(seed):
+    random = np.random.default_rng(seed)
+    stay, died = np.ceil(random.lognormal(2.4, 0.9, 9000)), random.random(9000) < 0.25
+    followed = stay + ~died * np.ceil(random.lognormal(5.5, 1.5, 9000))
+    event = event_of({"stay": stay, "followed": followed, "y": died})
+    entropy = -np.log(np.where(died, died.mean(), 1 - died.mean())).mean()
+    assert 0.3 < max(feature.information for feature in event.features) <= entropy

@@ -7,6 +7,9 @@ from stream_fs.model.settings import Search
 from tests.blanket.wards import event_of, found, idle, near, reasons_of
 from tests.engines import chance
 
+STRICT = Search(alpha=0.001)
+"""So that chance does not fail a test."""
+
 
 @pytest.fixture
 def random():
@@ -39,8 +42,57 @@ def test_a_proxy_of_a_joint_effect_is_not_selected(random, rows, joint):
         "alarm": (effect > 0.8) ^ (random.random(rows) < 0.1),
     }
     y = chance(random, 1.3 * effect - 2)
-    selected = found({"a": a, "b": b, "c": c, **proxies, "y": y}, Search(alpha=0.001))
+    selected = found({"a": a, "b": b, "c": c, **proxies, "y": y}, STRICT)
     assert selected == set("abc" if "three" in joint else "ab")
+
+
+@pytest.mark.parametrize(("causes", "rows"), [(6, 5000), (25, 12_000)])
+def test_a_score_that_sums_many_causes_does_not_hide_them(random, causes, rows):
+    columns = idle(rows, causes, random)
+    total = sum(columns.values())
+    score = (total + random.normal(size=rows)).round(1)
+    y = chance(random, 0.35 * total)
+    assert found(columns | {"score": score, "y": y}, STRICT) == set(columns)
+
+
+def test_nor_does_a_count_of_conditions(random):
+    columns = {f"has_{k}": 1 * (random.random(20_000) < 0.25) for k in range(10)}
+    total = sum(columns.values())
+    count = total + (random.random(20_000) < 0.2)
+    y = chance(random, 0.5 * total - 2)
+    assert found(columns | {"count": count, "y": y}, STRICT) == set(columns)
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_an_alarm_that_follows_two_signs_of_three_is_not_selected(random, measured):
+    signs = random.normal(size=(3, 20_000)).round(2)
+    columns = dict(zip("abc", signs if measured else signs > 0, strict=True))
+    columns |= idle(20_000, 1, random)
+    ill = (signs > 0.5 * measured).sum(axis=0) >= 2
+    y = chance(random, 2 * ill + columns["idle_0"] - 2)
+    alarm = chance(random, 5 * ill - 2.5)
+    assert found(columns | {"alarm": alarm, "y": y}, STRICT) == set(columns)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flag_for_a_threshold_that_cuts_through_a_grade_is_not_selected(seed):
+    random = np.random.default_rng(seed)
+    lab = random.normal(size=12_000)
+    flag, y = chance(random, 6 * (lab > 1.05) - 3), chance(random, 2.5 * (lab > 1.05) - 2)
+    assert found({"lab": lab, "flag": flag, "y": y}, STRICT) == {"lab"}
+
+
+def test_a_proxy_of_a_code_with_hundreds_of_levels_is_not_selected(random):
+    codes, effects = random.zipf(1.3, 20_000) % 200, random.normal(size=200)
+    proxy = effects[codes] + 0.5 * random.normal(size=20_000)
+    columns = {"diagnosis": np.char.add("d", codes.astype(str)), "proxy": proxy}
+    assert found(columns | {"y": chance(random, effects[codes] - 1)}, STRICT) == {"diagnosis"}
+
+
+def test_a_cost_that_is_mostly_zero_has_causes_of_there_being_one_and_of_its_size(random):
+    columns = idle(20_000, 5, random)
+    cost = chance(random, columns["idle_0"] - 4) * random.lognormal(columns["idle_1"], 0.5)
+    assert found(columns | {"y": cost}, STRICT) == {"idle_0", "idle_1"}
 
 
 def test_risk_in_a_rare_extreme_or_at_both_ends_is_found(random):
@@ -62,7 +114,7 @@ def test_all_of_many_yes_or_no_causes_are_found_although_their_strata_are_thin(r
     columns = {f"flag_{k}": random.integers(2, size=10_000) for k in range(40)}
     causes = list(columns)[:25]
     y = chance(random, 0.6 * (sum(columns[cause] for cause in causes) - 12.5))
-    assert found(columns | {"y": y}, Search(alpha=0.001)) == set(causes)
+    assert found(columns | {"y": y}, STRICT) == set(causes)
 
 
 @pytest.mark.parametrize("beside_numbers", [False, True])

@@ -78,3 +78,15 @@ def test_the_patient_stays_with_a_record_that_is_updated_and_is_stored_as_a_hash
     disk = Disk()
     disk.save(looked_at(stays, patient="who"))
     assert not any(name.encode() in disk.content for name in stays["who"][:50])
+
+
+@pytest.mark.parametrize("ids", ["few", "placeholder"])
+def test_patients_with_very_many_records_do_not_hide_an_effect_within_them(ids):
+    random, rows = np.random.default_rng(0), 10_000
+    lab = random.normal(size=rows)
+    patients = {
+        "few": random.integers(8, size=rows),
+        "placeholder": random.integers(rows, size=rows) * (random.random(rows) > 0.3),
+    }[ids]
+    table = {"lab": lab, "patient_id": patients, "y": chance(random, lab - 1)}
+    assert looked_at(table).events["y"].names == ("lab",)

@@ -118,3 +118,9 @@ def test_right_heart_catheterisation_is_not_explained_away(data):
     table = pd.read_csv(data / "rhc.csv.gz")
     leaks = ("*dte", "death", "survial_d30", "adld3p")
     assert reasons_of(table, "death_d30", exclude=leaks)["rhc"].verdict in ("selected", "related")
+
+
+def test_the_intervals_of_noise_cover_no_effect_with_many_classes():
+    random, rows = np.random.default_rng(0), 4000
+    reasons = reasons_of(idle(rows, 100, random) | {"y": random.choice(list("abcdefgh"), rows)})
+    assert np.mean([reason.effect.low > 1 for reason in reasons.values() if reason.effect]) <= 0.1

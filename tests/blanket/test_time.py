@@ -69,6 +69,21 @@ def test_time_is_named_as_what_explains_such_a_column_away():
     assert (reason.verdict, reason.explained_by) == ("explained_away", (TIME_NAME,))
 
 
+def test_a_column_that_joins_at_a_jump_shows_no_effect_of_its_own():
+    assert reasons_of(changing("jumps"))["joins"].evidence.log10_p > -3
+
+
+def test_a_proxy_of_a_cause_that_changes_units_is_not_selected():
+    random, rows = np.random.default_rng(0), 12_000
+    lab, time = random.normal(size=rows), np.arange(rows) / rows
+    table = {
+        "creatinine": np.exp(lab) * np.where(time > 0.6, 88, 1),
+        "urea": lab + 0.5 * random.normal(size=rows),
+        "y": chance(random, 0.7 * lab + 1.5 * (time > 0.37) - 2),
+    }
+    assert found(table, Search(alpha=0.001)) == {"creatinine"}
+
+
 def test_a_time_column_gives_the_order_of_shuffled_records():
     table = changing("jumps")
     dated = table.assign(admitted=1.7e9 + 3600 * np.arange(len(table))).sample(
