@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +12,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 
 def main(names):
+    warnings.filterwarnings("ignore", "Suspected leak")
     for name in names or NAMES:
         section = import_module(f"benchmarks.{name}").run().strip()
         print(section, end="\n\n", flush=True)

@@ -1,6 +1,5 @@
 """How near the selected set comes to the truth on tables shaped like a hospital's."""
 
-import warnings
 from time import process_time
 from typing import NamedTuple
 
@@ -25,10 +24,8 @@ class Score(NamedTuple):
 
 
 def ours(frame):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Suspected leak")
-        began = process_time()
-        selector = CausalSelector().fit(frame.drop(columns="outcome"), frame["outcome"])
+    began = process_time()
+    selector = CausalSelector().fit(frame.drop(columns="outcome"), frame["outcome"])
     return set(selector.selected_), process_time() - began
 
 
@@ -74,7 +71,7 @@ def streamed(frame, truth):
 
 def run():
     ours(wards.proxies(SIZES[0], 0)[0])
-    results = [one_look(rows, SEEDS if rows < SIZES[-1] else SEEDS[:1]) for rows in SIZES]
+    results = [one_look(rows, SEEDS[: len(SEEDS) - k]) for k, rows in enumerate(SIZES)]
     rows = [
         [name, *("{:.3f} ({:.2f}), {:.2f} s".format(*at_size[name]) for at_size in results)]
         for name in METHODS
@@ -96,8 +93,8 @@ def run():
 `benchmarks/scenarios/wards.py` has {len(wards.SCENARIOS)} tables with known causes: proxies, many
 causes, rare extremes, pairs, a ratio, returning patients, hospitals, drift, and three real tables
 with a drawn outcome. Each cell is the mean F1 of `CausalSelector().fit`, the false features a
-table, and the geometric mean of the CPU time. There are {len(SEEDS)} seeds, or one at the largest
-size, which leaves out the real tables. The selector was tuned on these scenarios, with other seeds.
+table, and the geometric mean of the CPU time. The sizes have three seeds, two and one, and the
+largest leaves out the real tables. The selector was tuned on these scenarios, with other seeds.
 
 abess (logistic, EBIC) and glmnet (lasso, `lambda.1se` of five folds) get winsorised numbers,
 medians with a missing flag, and dummies. bnlearn (`inter.iamb`, alpha 0.01) gets quartiles.

@@ -219,9 +219,10 @@ class Adjustment:
         self._challenges[feature] += 1
         terms = [self._time[0] if f == TIME else self.single(f) for f in sorted(joint)]
         values = model.shape(*trial)[trial.term.grades]
-        residuals = model.direction(*trial)[1]
+        direction, residuals = model.direction(*trial)
+        least = (_CARRIED_BY_ONE if kept < _FAINT else _CARRIED) * (direction @ residuals)
         for term, predicted in surrogates(self.records, terms, values):
-            if kept < _FAINT or predicted @ residuals > _CARRIED_BY_ONE * (values @ residuals):
+            if predicted @ residuals > least:
                 yield term
 
     def _within_a_grade(self, feature: int, trial: Trial) -> Iterator[Term]:

@@ -142,10 +142,14 @@ class Stepwise:
         if len(hidden) < 2 or not 0 < len(adjustment.members) < self._most:
             return False
         df = float(len(adjustment.responses))
-        for row in model.without_each(hidden, list(map(adjustment.terms_of, adjustment.members))):
+        members = list(adjustment.members)
+        rows = model.without_each(hidden, list(map(adjustment.terms_of, members)))
+        for member, row in zip(members, rows, strict=True):
             strongest = np.argsort(-row.round(3), kind="stable")[:_MOST_UNMASKED]
-            group = [hidden[at] for at in strongest if Test(row[at], df).log_p < self._enter]
-            if len(group) > 1 and model.jointly(group).log_p < self._enter:
+            places = [at for at in strongest if Test(row[at], df).log_p < self._enter]
+            group = [hidden[at] for at in places]
+            could_replace = row[places].sum() > adjustment.trial(member).test.statistic / 3
+            if len(group) > 1 and could_replace and model.jointly(group).log_p < self._enter:
                 features = [term.features[0] for term in group]
                 self._tries.update(features)
                 adjustment.admit(features)

@@ -62,10 +62,11 @@ def test_a_change_of_marks_alone_is_an_event():
     assert marks == [(("sign",), True, ("sign",)), (("sign",), False, ())]
 
 
-def test_one_of_two_copies_of_the_outcome_is_selected_with_all_that_there_is_to_explain():
+def test_one_of_several_perfect_leaks_is_selected_with_all_that_there_is_to_explain():
     random = np.random.default_rng(0)
     y = random.random(5000) < 0.3
-    (feature,) = event_of({"a": y, "b": y, "lab": random.normal(size=5000), "y": y}).features
+    table = {"died": y, "age_at_death": np.where(y, random.normal(size=5000), np.nan), "y": y}
+    (feature,) = event_of(table | {"stay": 50 * y + random.random(5000)}).features
     assert feature.g2 == pytest.approx(-2 * np.log(np.where(y, y.mean(), 1 - y.mean())).sum(), 0.01)
 
 
