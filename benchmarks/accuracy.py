@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks import bnlearn
-from benchmarks.data import SEEDS, network, split
+from benchmarks.peers import bnlearn
+from benchmarks.scenarios.public import SEEDS, network, split
 from benchmarks.tables import table
 from stream_fs import CausalSelector
 

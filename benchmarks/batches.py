@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import bnlearn
-from benchmarks.data import DATA, network, split
+from benchmarks.peers import bnlearn
 from benchmarks.prediction import load
+from benchmarks.scenarios.public import DATA, network, split
 from benchmarks.tables import geomean, table
 from stream_fs import CausalSelector
 from stream_fs.engine import Engine

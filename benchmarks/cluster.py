@@ -11,8 +11,8 @@ import numpy as np
 import orjson
 import polars as pl
 
-from benchmarks.data import DATA, network
-from benchmarks.feeds import messages
+from benchmarks.scenarios.feeds import messages
+from benchmarks.scenarios.public import DATA, network
 from benchmarks.tables import table
 from stream_fs.cluster import rounds
 from stream_fs.cluster.workers import Workers, connected

@@ -12,8 +12,8 @@ from statistics import median
 import numpy as np
 import polars as pl
 
-from benchmarks.data import network
-from benchmarks.peers import rscript
+from benchmarks.peers.r import rscript
+from benchmarks.scenarios.public import network
 from benchmarks.tables import geomean, table
 from stream_fs import patients
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import regressions
 from benchmarks.accuracy import scores
+from benchmarks.peers import regressions
 from benchmarks.scenarios import held_out, wards
 from benchmarks.tables import geomean, table
 from stream_fs import CausalSelector, Stream

@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from kafka import KafkaConsumer, TopicPartition
 
-from benchmarks.feeds import OUTCOME, messages, stays
+from benchmarks.scenarios.feeds import OUTCOME, messages, stays
 from benchmarks.tables import table
 from stream_fs.kafka.subscribe import subscribe
 from stream_fs.model.settings import Reading

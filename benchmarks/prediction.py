@@ -5,8 +5,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from benchmarks import bnlearn
-from benchmarks.data import DATA
+from benchmarks.peers import bnlearn
+from benchmarks.scenarios.public import DATA
 from benchmarks.tables import table
 from stream_fs.blanket.search import select_once
 from stream_fs.engine import Engine

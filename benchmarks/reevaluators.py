@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from benchmarks.data import network, split
 from benchmarks.judge import FOLDS, TABLES, Judge, filled, load
-from benchmarks.peers import PEERS, rscript
+from benchmarks.peers.r import PEERS, rscript
 from benchmarks.scaling import measure
+from benchmarks.scenarios.public import network, split
 from benchmarks.tables import geomean, table
 from stream_fs import BnRoughSelector, SuMsuSelector
 

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.feeds import KEY, OUTCOME, messages, stays
+from benchmarks.scenarios.feeds import KEY, OUTCOME, messages, stays
 from benchmarks.tables import table
 from stream_fs.store.status import read_status
 from stream_fs.stream import Stream

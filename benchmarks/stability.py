@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks import bnlearn
 from benchmarks.accuracy import columns, scores
-from benchmarks.data import SEEDS, network, split
+from benchmarks.peers import bnlearn
+from benchmarks.scenarios.public import SEEDS, network, split
 from benchmarks.tables import table
 from stream_fs import CausalSelector, Stream
 from stream_fs.engine import Engine

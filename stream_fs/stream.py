@@ -19,7 +19,7 @@ from stream_fs.service.config import Memory
 from stream_fs.service.driver import Driver
 from stream_fs.service.field_checks import FieldWatch
 from stream_fs.service.source import Step
-from stream_fs.sources.frames.arrays import from_frame
+from stream_fs.sources.frames.arrays import from_updates
 from stream_fs.sources.messages.decoder import from_records
 from stream_fs.store.state import State
 from stream_fs.store.store import HISTORY, Store
@@ -87,7 +87,7 @@ class Stream:
         """Count a record, some records, or a pandas or polars frame, and return the changes."""
         reading = self._engine.reading
         if hasattr(records, "shape"):
-            return self._process(from_frame(records, reading))
+            return self._process(from_updates(records, reading, self._engine.fields))
         listed = [records] if isinstance(records, Mapping) else list(records)
         return self._process(from_records(listed, reading, fields=self._engine.fields))
 

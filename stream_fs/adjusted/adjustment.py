@@ -5,20 +5,17 @@ Besides each member's own term it may have time, pairs of members, and surrogate
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
-
-import numpy as np
 
 from stream_fs.adjusted import drift
+from stream_fs.adjusted.challenges import Challenger
 from stream_fs.adjusted.grades import Graded
-from stream_fs.adjusted.model import Model, Test
+from stream_fs.adjusted.model import Model, Trial
 from stream_fs.adjusted.pairs import Pair, Screen, log_pair_weight
 from stream_fs.adjusted.responses import YesOrNo, responses
-from stream_fs.adjusted.surrogates import surrogates
-from stream_fs.adjusted.terms import TIME, Shapes, Term, intercept
-from stream_fs.kernels.arrays import Floats, Levels
+from stream_fs.adjusted.scores import Test
+from stream_fs.adjusted.terms import Shapes, Term, intercept
 
 _MISFIT = math.log(1e-4)
 """A member gets another coefficient when its test against its own fit has so small a p."""
@@ -26,23 +23,8 @@ _MOST_MENDS = 8
 _JOINT = 0.01
 """The significance level for a pair of members, shared among all their pairs."""
 _PAIRS_AT_ONCE = 3
-_MOST_SURROGATES = 4
-_FAINT = 0.3
-"""A member that keeps less of its crude effect than this may live on the model's errors."""
-_SHARED, _MOST_PREDICTORS = 0.75, 6
-"""One that keeps less than this is predicted from the few members that say most of it."""
-_CARRIED, _CARRIED_BY_ONE = 0.2, 0.03
-"""Shares of a member's score: what other features must carry to be suspected, and each pair."""
-_NARROW = 0.1
 _LEFT = 0.01
-
-
-class Trial(NamedTuple):
-    """How a feature is tested: by which term, with what score, and with which terms left out."""
-
-    term: Term
-    test: Test
-    without: Sequence[Term] = ()
+"""A class is given away when less than this share of its deviance is left."""
 
 
 class Adjustment:
@@ -59,12 +41,11 @@ class Adjustment:
         self.pairs: dict[Pair, Term] = {}
         self._singles: dict[int, Term] = {}
         self._jumps: set[int] = set()
-        self._time = [drift.time_term(len(records), ())] if order.changing else []
+        self.time = [drift.time_term(len(records), ())] if order.changing else []
         self._surrogates: list[Term] = []
         self._tried_pairs = Counter[Pair]()
         self._mends = Counter[int]()
-        self._challenges = Counter[int]()
-        self._attempts: set[tuple[object, ...]] = set()
+        self._challenger = Challenger(self)
         self._trials: dict[Term, Trial] = {}
         self._intercept = intercept(len(records))
         self.crude = self.model = Model([self._intercept], self.responses, records)
@@ -86,7 +67,7 @@ class Adjustment:
         found = set[int]().union(*(drift.jumps(self.records.grades[f]) for f in changing))
         if not found <= self._jumps:
             self._jumps |= found
-            self._time = [drift.time_term(len(self.records), self._jumps)]
+            self.time = [drift.time_term(len(self.records), self._jumps)]
 
     def admit_pair(self, pair: Pair) -> None:
         self.admit(pair)
@@ -101,7 +82,7 @@ class Adjustment:
         self._surrogates = [term for term in self._surrogates if feature not in term.features]
 
     def fit(self) -> None:
-        terms = [self._intercept, *self._time, *self.members.values(), *self.pairs.values()]
+        terms = [self._intercept, *self.time, *self.members.values(), *self.pairs.values()]
         self.model = Model([*terms, *self._surrogates], self.responses, self.records, self.model)
         self._trials = {}
 
@@ -118,11 +99,10 @@ class Adjustment:
         """The feature's best test: by itself, or in one of its pairs, each being one of many."""
         trials = [self._trial(self.single(feature), self.terms_of(feature))]
         for term in (term for pair, term in self.pairs.items() if feature in pair):
-            trials.append(Trial(term, self.as_pair(self._trial(term, [term]).test), [term]))
+            test = self._trial(term, [term]).test
+            log_weight = test.log_weight + log_pair_weight(len(self.candidates))
+            trials.append(Trial(term, test._replace(log_weight=log_weight), [term]))
         return min(trials, key=lambda trial: trial.test.log_p)
-
-    def as_pair(self, test: Test) -> Test:
-        return test._replace(log_weight=test.log_weight + log_pair_weight(len(self.candidates)))
 
     def evidence(self, feature: int) -> Test:
         """A member's test given the other members, or another feature's given them all."""
@@ -141,7 +121,9 @@ class Adjustment:
             )
             if not separated
         )
-        return test._replace(statistic=max(saved if self.is_separated else min(saved, test[0]), 0))
+        return test._replace(
+            statistic=max(saved if self.is_separated else min(saved, test.statistic), 0)
+        )
 
     @property
     def is_separated(self) -> bool:
@@ -189,93 +171,12 @@ class Adjustment:
     def challenge(self) -> bool:
         """Add a surrogate for each member that may owe its place to the joint effect of others, or
         of another and time. Returns whether any was added."""
-        before = len(self._surrogates)
-        for feature, pairs in self._pairs_of_others():
-            if self._challenges[feature] == _MOST_SURROGATES:
-                continue
-            self._surrogates += self._challenges_to(feature, self.trial(feature), pairs)
-        return len(self._surrogates) > before
-
-    def _challenges_to(self, feature: int, trial: Trial, pairs: Collection[Pair]) -> Iterator[Term]:
-        model, kept = self.model, self.model.share_kept(*trial, self.crude)
-        drifting = (self.order.changing - self.order.sorted_by) & self.members.keys()
-        if kept < _FAINT:
-            joint = {member for pair in pairs for member in pair}
-            yield from self._within_a_grade(feature, trial)
-        else:
-            joint = self._carriers(trial, pairs)
-        if kept < _SHARED:
-            said = model.predictors(*trial)
-            most = said.most_common(_MOST_PREDICTORS)
-            joint |= {other for other, share in most if share > _NARROW * said.total()}
-        if len(trial.term.features) > 1 and feature in drifting:
-            joint |= {*trial.term.features, TIME} - {feature}
-        elif joint & drifting:
-            joint.add(TIME)
-        attempt = (trial.term.features, *sorted(joint))
-        if not joint - {TIME} or attempt in self._attempts:
-            return
-        self._attempts.add(attempt)
-        self._challenges[feature] += 1
-        terms = [self._time[0] if f == TIME else self.single(f) for f in sorted(joint)]
-        values = model.shape(*trial)[trial.term.grades]
-        direction, residuals = model.direction(*trial)
-        least = (_CARRIED_BY_ONE if kept < _FAINT else _CARRIED) * (direction @ residuals)
-        for term, predicted in surrogates(self.records, terms, values):
-            if predicted @ residuals > least:
-                yield term
-
-    def _within_a_grade(self, feature: int, trial: Trial) -> Iterator[Term]:
-        """A threshold may cut through one grade of a number. There, and only there, a proxy tells
-        on which side a record lies. So it gets a coefficient there, which counts for the number."""
-        direction, residuals = self.model.direction(*trial)
-        scores = direction * residuals
-        for other in self.members:
-            grades, counts = self.records.grades[other], self.records.counts(other)
-            numbers = len(self.records.scales[other].numbers)
-            shares = np.bincount(grades, scores, len(counts))[:numbers] / (scores.sum() or np.inf)
-            for at in np.flatnonzero(
-                (shares > _CARRIED) & (counts[:numbers] < _NARROW * len(grades))
-            ):
-                if other != feature and (attempt := (feature, (other, at))) not in self._attempts:
-                    self._attempts.add(attempt)
-                    shape = self.model.shape(*trial)[trial.term.grades]
-                    steps = np.where(grades == at, 2 + (shape + 1) * 7.49, 0).astype(np.uint8)
-                    basis = np.append([0, 0], np.linspace(-3, 3, 16))[:, None]
-                    yield Term((other,), steps, basis, np.zeros((len(basis), 0)))
-
-    def _pairs_of_others(self) -> Iterator[tuple[int, set[Pair]]]:
-        """For each member: the pairs of others that are fitted, or that would show without it."""
-        members = list(self.members)
-        if len(members) < 2:
-            return
-        products = self.screen.without_each(members, self.model, list(map(self.terms_of, members)))
-        for feature, found in zip(members, products, strict=True):
-            pairs = {pair for pair in self.pairs if feature not in pair}
-            for at in np.argsort(-found, axis=None)[:_PAIRS_AT_ONCE]:
-                if found.flat[at] > 4 + 2 * math.log(len(members)):
-                    first, second = sorted(members[k] for k in divmod(at, len(members)))
-                    pairs.add((first, second))
-            yield feature, pairs
-
-    def _carriers(self, trial: Trial, pairs: Collection[Pair]) -> set[int]:
-        """Trees are costly, so some pairs' coarse grids must first carry part of the score."""
-        if not pairs:
-            return set()
-        score = self.model.direction(*trial)
-        shares = {pair: _carried(*score, self.shapes.cells(*pair)) for pair in pairs}
-        pairs = [pair for pair in pairs if shares[pair] > _CARRIED_BY_ONE]
-        is_enough = sum(shares[pair] for pair in pairs) > _CARRIED
-        return {feature for pair in pairs for feature in pair} if is_enough else set()
+        added = self._challenger.terms()
+        self._surrogates += added
+        return bool(added)
 
     def _trial(self, term: Term, without: Sequence[Term]) -> Trial:
         """Remembered until the model changes."""
         if term not in self._trials:
             self._trials[term] = Trial(term, self.model.test(term, without), without)
         return self._trials[term]
-
-
-def _carried(direction: Floats, residuals: Floats, cells: Levels) -> float:
-    """How much of the score along a direction is left when it is averaged within each cell."""
-    means = np.bincount(cells, direction) / np.bincount(cells).clip(1)
-    return float(means @ np.bincount(cells, residuals) / (direction @ residuals or math.inf))

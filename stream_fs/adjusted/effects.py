@@ -9,8 +9,9 @@ import numpy as np
 
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.grades import normal_scores
-from stream_fs.adjusted.model import Model, Test
+from stream_fs.adjusted.model import Model
 from stream_fs.adjusted.responses import YesOrNo
+from stream_fs.adjusted.scores import Test
 from stream_fs.adjusted.terms import Look
 from stream_fs.kernels.arrays import Floats
 from stream_fs.model.results import Effect

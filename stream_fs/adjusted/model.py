@@ -15,68 +15,19 @@ import numpy as np
 from stream_fs.adjusted.grades import Graded
 from stream_fs.adjusted.regression import Design, Estimate, Fit, penalised
 from stream_fs.adjusted.responses import Response, Working
-from stream_fs.adjusted.terms import Look, Term
+from stream_fs.adjusted.scores import ALL, SPANNED, Projected, Test, eliminate, look_at, solve
+from stream_fs.adjusted.terms import Term
 from stream_fs.kernels.arrays import Floats
-from stream_fs.kernels.jit import kernel
-from stream_fs.stats.chance import log_chi2_tail
 
-_SPANNED = 1e-4
-"""A contrast with less of its variance left than this says nothing new."""
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
-_ALL = slice(None)
 
 
-class Test(NamedTuple):
-    """A term's best look."""
+class Trial(NamedTuple):
+    """How a feature is tested: by which term, with what score, and with which terms left out."""
 
-    statistic: float = 0.0
-    df: float = 0.0
-    log_weight: float = 0.0
-    """The log of that look's share of the significance level."""
-    contrasts: slice = slice(0)
-    common: bool = False
-    """Whether it takes the effect to be the same in every response."""
-
-    @property
-    def log_p(self) -> float:
-        return min(self.unbounded_log_p, 0.0)
-
-    @property
-    def unbounded_log_p(self) -> float:
-        return log_chi2_tail(self.statistic, self.df) - self.log_weight
-
-
-class Projected(NamedTuple):
-    """Some contrasts of a term, less their projection on one response's model."""
-
-    contrasts: Floats
-    scores: Floats
-    weighted: Floats
-    """Contrasts by grades: each times its grade's weight."""
-    crossed: Floats
-    slopes: Floats
-    """Coefficients by contrasts: the projection."""
-
-    def information(self, which: slice) -> Floats:
-        own = self.weighted[which] @ self.contrasts[:, which]
-        return own - self.crossed[:, which].T @ self.slopes[:, which]
-
-    def variances(self, which: slice) -> tuple[Floats, Floats]:
-        """Of each contrast's score: before the projection, and after it."""
-        before = np.einsum("cg,gc->c", self.weighted[which], self.contrasts[:, which])
-        return before, before - np.einsum("pc,pc->c", self.crossed[:, which], self.slopes[:, which])
-
-    @classmethod
-    def pooled(cls, parts: Sequence["Projected"]) -> "Projected":
-        """Of one effect in several responses, whose models have their own coefficients."""
-        contrasts, scores, weighted, crossed, slopes = zip(*parts, strict=True)
-        return cls(
-            contrasts[0],
-            np.sum(scores, 0),
-            np.sum(weighted, 0),
-            np.vstack(crossed),
-            np.vstack(slopes),
-        )
+    term: Term
+    test: Test
+    without: Sequence[Term] = ()
 
 
 class Model:
@@ -110,7 +61,7 @@ class Model:
         parts = self.project(term, term.contrasts, without)
         ways = [parts, [Projected.pooled(parts)]] if self._is_ordinal else [parts]
         tests = (
-            _look(look, way)._replace(common=way is not parts)
+            look_at(look, way)._replace(common=way is not parts)
             for way in ways
             for look in (look._replace(weight=look.weight / len(ways)) for look in term.looks)
         )
@@ -130,7 +81,7 @@ class Model:
             predictor = self.design.predictor(estimate.coefficients)
             direction = (part.contrasts @ effects)[term.grades] + self.design.predictor(shift)
             null, saved = fit.response.at(predictor), -math.inf
-            expected = 2 * effects @ part.scores - effects @ part.information(_ALL) @ effects
+            expected = 2 * effects @ part.scores - effects @ part.information(ALL) @ effects
             for length in _STEP_LENGTHS:
                 moved = fit.response.at(predictor + length * direction)
                 gain = penalised(null, estimate.coefficients)
@@ -193,7 +144,7 @@ class Model:
         """The effect that a test found, as a share of the same contrast's with no adjustment."""
         shapes = [part.contrasts @ effects for part, effects in self._effects(term, test, without)]
         parts = crude.project(term, np.column_stack(shapes))
-        variance = sum(part.variances(_ALL)[1][k] for k, part in enumerate(parts))
+        variance = sum(part.variances(ALL)[1][k] for k, part in enumerate(parts))
         score = sum(part.scores[k] for k, part in enumerate(parts))
         return float(variance / score) if score > 0 else math.inf
 
@@ -207,7 +158,7 @@ class Model:
             ):
                 left = own - (crossed * (then.covariance @ crossed)).sum(axis=0)
                 moved = scores + (now.coefficients - then.coefficients) @ crossed
-                row += moved**2 / np.where(left > _SPANNED * own, left, np.inf)
+                row += moved**2 / np.where(left > SPANNED * own, left, np.inf)
         return statistics
 
     def jointly(self, shaped: Sequence[Term]) -> Test:
@@ -217,9 +168,7 @@ class Model:
             self._stacked(shaped), self.fits, self._estimates, strict=True
         ):
             known = crossed.T @ estimate.covariance @ crossed
-            more = _eliminate(
-                design.information(fit.working.weights) - known, scores, _SPANNED * own
-            )
+            more = eliminate(design.information(fit.working.weights) - known, scores, SPANNED * own)
             statistic, df = statistic + more[0], df + more[1]
         return Test(statistic, df)
 
@@ -229,7 +178,7 @@ class Model:
             (
                 np.concatenate([part.scores for part in parts]),
                 np.hstack([part.crossed for part in parts]),
-                np.concatenate([part.variances(_ALL)[0] for part in parts]),
+                np.concatenate([part.variances(ALL)[0] for part in parts]),
             )
             for parts in zip(*(self.project(term, term.basis) for term in shaped), strict=True)
         ]
@@ -255,9 +204,9 @@ class Model:
         """For each response: the test's contrasts, and one Newton step's estimate of them."""
         parts = self.project(term, term.contrasts[:, test.contrasts], without)
         if test.common:
-            common = _solve(Projected.pooled(parts), _ALL)[2]
+            common = solve(Projected.pooled(parts), ALL)[2]
             return [(part, common) for part in parts]
-        return [(part, _solve(part, _ALL)[2]) for part in parts]
+        return [(part, solve(part, ALL)[2]) for part in parts]
 
     def residuals(self, without: Collection[Term] = ()) -> list[Floats]:
         """Each response's residuals, as they would be without some terms."""
@@ -283,47 +232,3 @@ class Model:
             {term: estimate.coefficients[places[term]] for term in self.terms}
             for estimate in self._estimates
         ]
-
-
-def _look(look: Look, parts: Sequence[Projected]) -> Test:
-    """Responses are independent, so their statistics add."""
-    first, end, weight, each_alone = look
-    which = slice(first, end)
-    if not each_alone:
-        statistics, ranks, _ = zip(*(_solve(part, which) for part in parts), strict=True)
-        return Test(sum(statistics), sum(ranks), math.log(weight), which)
-    totals, dfs = np.zeros((2, end - first))
-    for part in parts:
-        before, after = part.variances(which)
-        new = after > _SPANNED * before
-        totals += new * part.scores[which] ** 2 / np.where(new, after, 1)
-        dfs += new
-    at = int((totals - dfs).argmax())
-    best = slice(first + at, first + at + 1)
-    return Test(totals[at], dfs[at], math.log(weight / (end - first)), best)
-
-
-def _solve(part: Projected, which: slice) -> tuple[float, float, Floats]:
-    floors = _SPANNED * np.einsum("cg,gc->c", part.weighted[which], part.contrasts[:, which])
-    return _eliminate(part.information(which), part.scores[which].copy(), floors)
-
-
-@kernel
-def _eliminate(matrix: Floats, scores: Floats, floors: Floats) -> tuple[float, float, Floats]:
-    """The quadratic form, its rank and the solution, passing over pivots below their floors."""
-    size, statistic, rank = len(scores), 0.0, 0.0
-    for p in range(size):
-        if matrix[p, p] > floors[p]:
-            statistic, rank = statistic + scores[p] ** 2 / matrix[p, p], rank + 1
-            for q in range(p + 1, size):
-                factor = matrix[p, q] / matrix[p, p]
-                scores[q] -= factor * scores[p]
-                for r in range(q, size):
-                    matrix[q, r] -= factor * matrix[p, r]
-    solution = np.zeros(size)
-    for p in range(size - 1, -1, -1):
-        if matrix[p, p] > floors[p]:
-            for q in range(p + 1, size):
-                scores[p] -= matrix[p, q] * solution[q]
-            solution[p] = scores[p] / matrix[p, p]
-    return statistic, rank, solution

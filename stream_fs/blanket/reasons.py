@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from stream_fs.adjusted.effects import accounting_for, is_implied, value_and_presence, widest_effect
-from stream_fs.adjusted.model import Test
+from stream_fs.adjusted.scores import Test
 from stream_fs.adjusted.terms import TIME
 from stream_fs.blanket.climber import Members, core, information
 from stream_fs.blanket.search import Review

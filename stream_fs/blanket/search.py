@@ -15,9 +15,9 @@ from itertools import islice
 from stream_fs.adjusted import drift
 from stream_fs.adjusted.adjustment import Adjustment
 from stream_fs.adjusted.grades import Graded
-from stream_fs.adjusted.model import Test
 from stream_fs.adjusted.pairs import MOST_FEATURES, Screen, log_pair_weight
 from stream_fs.adjusted.responses import within_strata
+from stream_fs.adjusted.scores import Test
 from stream_fs.adjusted.study import Study
 from stream_fs.adjusted.terms import Shapes
 from stream_fs.blanket import g2

@@ -10,8 +10,8 @@ from itertools import islice
 import numpy as np
 
 from stream_fs.adjusted.adjustment import Adjustment
-from stream_fs.adjusted.model import Test
 from stream_fs.adjusted.pairs import MOST_FEATURES, log_pair_weight
+from stream_fs.adjusted.scores import Test
 from stream_fs.adjusted.terms import Term
 from stream_fs.blanket.climber import Climber
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_fs.adjusted.model import Test
+from stream_fs.adjusted.scores import Test
 from stream_fs.adjusted.study import Study
 from stream_fs.blanket import g2, leaks
 from stream_fs.blanket.climber import Climber, Members, information

@@ -102,6 +102,16 @@ def test_a_corrected_record_keeps_its_place_in_time():
     assert after == pytest.approx({feature.name: feature.g2 for feature in before}, rel=1e-3)
 
 
+def test_so_does_one_whose_outcome_comes_later_in_a_frame_without_times():
+    table = changing("jumps").rename_axis("stay").reset_index()
+    table = table.assign(admitted=1.7e9 + 3600 * table.stay).sample(frac=1, random_state=0)
+    stream = Stream("y", key="stay", time_column="admitted")
+    stream.add(table.assign(y=None))
+    stream.add(table[["stay", "y"]])
+    expected = {feature.name: feature.g2 for feature in event_of(changing("jumps")).features}
+    assert {f.name: f.g2 for f in stream.events["y"].features} == pytest.approx(expected, rel=0.02)
+
+
 def test_partitions_that_are_read_one_after_another_are_ordered_by_their_messages_times():
     table, engine = changing("jumps"), Engine(Reading(("y",)))
     lines = table.to_json(orient="records", lines=True).encode().splitlines()

@@ -1,6 +1,7 @@
 """Arrays and frames become a `Batch`. They are never changed, and pair with y by position."""
 
 import sys
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from stream_fs.cells.builder import to_batch
 from stream_fs.cells.names import clean_text
 from stream_fs.cells.table import NUMERIC, RawTable, objects
 from stream_fs.model.errors import InputError
+from stream_fs.model.names import loosely
 from stream_fs.model.settings import Reading
 from stream_fs.sources.frames.pandas_frames import pandas_columns
 
@@ -25,6 +27,20 @@ def from_frame(X: Any, reading: Reading, *, outcome: tuple[str, Any] | None = No
     """
     table = frame_table(X)
     return to_batch(table if outcome is None else _with_outcome(table, *outcome), reading)
+
+
+def from_updates(X: Any, reading: Reading, fields: Collection[str]) -> Batch:
+    """Read a frame that may update keyed records, and then need not repeat their time or patient.
+
+    `fields` are those that have been seen.
+    """
+    table = frame_table(X)
+    present = set(map(loosely, table.names))
+    for name in (reading.time_column, reading.patient) if reading.key else ():
+        if name is not None and name in fields and loosely(name) not in present:
+            blank = [None] * table.length
+            table = RawTable([*table.names, name], [*table.columns, blank], table.length)
+    return to_batch(table, reading)
 
 
 def frame_table(X: Any) -> RawTable:

@@ -7,8 +7,8 @@ from time import process_time
 import numpy as np
 import pandas as pd
 
-from benchmarks import bnlearn
-from benchmarks.peers import rscript
+from benchmarks.peers import bnlearn
+from benchmarks.peers.r import rscript
 
 _MOST_LEVELS = 30
 _GLMNET = """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.peers import rscript
+from benchmarks.peers.r import rscript
 
 _SCRIPT = """
 suppressMessages(library(bnlearn))
