@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -212,7 +213,9 @@ def test_exit_codes_name_the_kind_of_failure(monkeypatch):
 
 def test_an_interrupted_command_exits_with_130():
     command = [sys.executable, "-m", "stream_fs", "select", "-", "--target", "readmitted"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+    # A job that a shell runs in the background ignores SIGINT, and so would its children.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=restore) as process:
         # More than a pipe holds, so the write returns only once the command is reading.
         process.stdin.write(Path("stays.jsonl").read_bytes() * 10)
         process.stdin.flush()
