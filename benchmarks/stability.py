@@ -100,7 +100,7 @@ def run():
     noisy = sum(false_entries(seed) > 0 for seed in range(NOISE_STREAMS))
     entries = sum(false_entries(seed, WINDOW) for seed in range(WINDOWED_STREAMS))
     windows = WINDOWED_STREAMS * NOISE_BATCHES * BATCH // WINDOW
-    seeds = range(1000, 1000 + HARD_STREAMS)
+    seeds = range(2000, 2000 + HARD_STREAMS)
     returning, drifting, both = (
         np.mean([ever_published(seed, returning=r, drifting=d) for seed in seeds])
         for r, d in ((True, False), (False, True), (True, True))

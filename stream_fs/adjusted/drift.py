@@ -195,4 +195,20 @@ def _drift(grades: Levels, features: Ints) -> Bools:
                     observed = table[grade, part * width : (part + 1) * width].sum()
                     statistic += (observed - expected) ** 2 / max(expected, _FEWEST_EXPECTED)
             found[k] |= log_chi2_tail(statistic, max(rows - 1.0, 1.0) * (slices - 1)) < _SURE
+        found[k] |= log_chi2_tail(_commonest_against_rest(table), _SLICES - 1.0) < _SURE
     return found
+
+
+@kernel
+def _commonest_against_rest(table: Ints) -> float:
+    """A column that has only just joined has too few records for any one of its grades to show."""
+    commonest, most, statistic = 0, 0, 0.0
+    for grade in range(MOST_GRADES):
+        if table[grade].sum() > most:
+            commonest, most = grade, table[grade].sum()
+    share = most / max(table.sum(), 1)
+    for part in range(_SLICES):
+        size = table[:, part].sum()
+        variance = max(size * share * (1 - share), _FEWEST_EXPECTED)
+        statistic += (table[commonest, part] - size * share) ** 2 / variance
+    return statistic

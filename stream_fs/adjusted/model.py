@@ -108,6 +108,8 @@ class Model:
         jackknife = (((scores - shares * score) / (1 - shares)) ** 2).sum() * (count - 1) / count
         # With few patients that gives a t statistic. Wallace (1959) turns it into a χ².
         statistic = (count - 1.5) * math.log1p(score**2 / ((count - 1) * jackknife + 1e-300))
+        # It runs high by chance, so only half of it counts against the plain sum of squares.
+        statistic = min(statistic, max(score**2 / (scores @ scores), statistic / 2))
         alone = fit.response.variance(direction, working) or 1
         return max(float(score**2 / (statistic or math.inf) / alone), 1.0)
 

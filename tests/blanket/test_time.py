@@ -64,6 +64,13 @@ def test_nor_does_one_stand_in_for_time_when_a_cause_s_effect_changes(column):
     assert found(table[["age", column]].assign(y=outcome), Search(alpha=0.001)) == {"age"}
 
 
+def test_nor_does_one_that_joined_only_in_the_last_few_records():
+    random, rows = np.random.default_rng(0), 20_000
+    late = np.arange(rows) >= rows - 120
+    table = {"joins": np.where(late, random.normal(size=rows).round(2), np.nan)}
+    assert found(table | {"y": chance(random, 1.5 * late - 1.5)}) == set()
+
+
 def test_time_is_named_as_what_explains_such_a_column_away():
     reason = reasons_of(changing("drifts"))["spreads"]
     assert (reason.verdict, reason.explained_by) == ("explained_away", (TIME_NAME,))
