@@ -2,7 +2,10 @@
 
 import atexit
 import gc
+import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import typer.main
@@ -17,6 +20,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # on the way and again at exit, would take a tenth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.unraisablehook = _interrupt_again
     logs.configure()
     with reported(lambda message: print(f"Error: {message}", file=sys.stderr)):
         typer.main.get_command(app).main(arguments, prog_name="stream-fs")
+
+
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, and every import runs some."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
