@@ -27,7 +27,8 @@ test: .venv/.tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest --quiet tests/cli/test_demo.py
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --ignore tests/cli/test_demo.py
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --ignore tests/cli/test_demo.py
 
 # Only the product's own dependencies are held at their lowest. The kernels are compiled afresh,
 # and kept apart from those that were compiled for .venv.
